@@ -1,0 +1,1 @@
+"""Templates, ES modules and CSS."""

@@ -1,0 +1,1 @@
+"""The worker: takes runs from Celery, starts their processes and supervises them."""

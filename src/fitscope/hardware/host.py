@@ -1,0 +1,114 @@
+"""Reads the host columns.
+
+psutil's `cpu_percent` keeps its baseline in module state, so rates are worked out here instead.
+"""
+
+import math
+import os
+import sys
+from typing import NamedTuple
+
+import psutil
+
+from fitscope.hardware.cpu import Allowance
+from fitscope.hardware.reading import SHORTEST_INTERVAL_SECONDS, Missing, Reading, percent
+
+_NOT_REPORTED = Missing("This system does not report it.")
+_RATES = ("cpu_percent", "iowait_percent", "steal_percent")
+
+
+class CpuTimes(NamedTuple):
+    """Running totals in any one unit."""
+
+    busy: float
+    idle: float
+    iowait: float = 0
+    steal: float = 0
+
+
+class HostReader:
+    def __init__(self, allowance: Allowance) -> None:
+        self._allowance = allowance
+        self._baseline: tuple[float, CpuTimes, float | None] | None = None
+        self._clock: Reading = None
+        self._clock_due = -math.inf
+
+    def read(self, now: float) -> dict[str, Reading]:
+        return {
+            **self._rates(now),
+            "cpu_mhz": self._cpu_mhz(now),
+            "memory_used_bytes": _memory_used(),
+        }
+
+    def _rates(self, now: float) -> dict[str, Reading]:
+        try:
+            times = _cpu_times(self._allowance.cpus)
+        except (OSError, ValueError):
+            return dict.fromkeys(_RATES, _NOT_REPORTED)
+        quota = self._allowance.quota
+        used = quota.used_seconds() if quota else None
+        rates: dict[str, Reading] = dict.fromkeys(_RATES)
+        if self._baseline is None:
+            self._baseline = (now, times, used)
+        then, times_then, used_then = self._baseline
+        if now - then >= SHORTEST_INTERVAL_SECONDS:
+            self._baseline = (now, times, used)
+            rates = _shares(times_then, times)
+            if quota and used is not None and used_then is not None:
+                # Under a quota the cores can look idle while the container has nothing left.
+                rates["cpu_percent"] = percent(used - used_then, (now - then) * quota.cores)
+        if sys.platform != "linux":
+            rates.update(iowait_percent=_NOT_REPORTED, steal_percent=_NOT_REPORTED)
+        return rates
+
+    def _cpu_mhz(self, now: float) -> Reading:
+        if now >= self._clock_due:
+            # psutil opens several files for each core, so larger machines are asked less often.
+            self._clock_due = now + max(2.0, (os.cpu_count() or 1) / 4)
+            try:
+                mhz = psutil.cpu_freq().current
+            except Exception:  # It is absent, returns None or raises, depending on the platform.
+                mhz = 0
+            self._clock = mhz if mhz >= 100 else _NOT_REPORTED
+        return self._clock
+
+
+def _shares(before: CpuTimes, after: CpuTimes) -> dict[str, Reading]:
+    # Linux's iowait counter can step backwards.
+    spent = CpuTimes(*(max(0, new - old) for old, new in zip(before, after, strict=True)))
+    total = sum(spent)
+    if total == 0:  # Some sandboxes show counters that never move.
+        return dict.fromkeys(_RATES, _NOT_REPORTED)
+    return {
+        "cpu_percent": percent(spent.busy, total),
+        "iowait_percent": percent(spent.iowait, total),
+        "steal_percent": percent(spent.steal, total),
+    }
+
+
+def _cpu_times(cpus: frozenset[int]) -> CpuTimes:
+    if sys.platform == "linux":
+        with open("/proc/stat", "rb") as file:
+            return parse_proc_stat(file.read(), cpus)
+    else:
+        times = psutil.cpu_times()
+        return CpuTimes(times.user + times.system + getattr(times, "nice", 0), times.idle)
+
+
+def parse_proc_stat(text: bytes, cpus: frozenset[int]) -> CpuTimes:
+    """Add up the given cores, by number: psutil's list shifts when a core is offline."""
+    machine, *cores = (line for line in text.split(b"\n") if line.startswith(b"cpu"))
+    chosen = [line for line in cores if int(line[3 : line.index(b" ")]) in cpus]
+    if len(chosen) == len(cores) or len(chosen) < len(cpus):  # lxcfs renumbers the cores.
+        chosen = [machine]
+    rows = (map(int, line.split()[1:9]) for line in chosen)
+    user, nice, system, idle, iowait, irq, softirq, steal = map(sum, zip(*rows, strict=True))
+    return CpuTimes(user + nice + system + irq + softirq, idle, iowait, steal)
+
+
+def _memory_used() -> Reading:
+    try:
+        memory = psutil.virtual_memory()
+    except OSError:
+        return _NOT_REPORTED
+    return memory.total - memory.available

@@ -1,0 +1,106 @@
+"""The columns of a sample: what each is called, its unit, and what it really measures."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    unit: str
+    meaning: str
+
+
+HOST_METRICS = {
+    "cpu_percent": Metric(
+        "CPU", "%", "Busy time of the cores that fitscope may use. 100 means all of them."
+    ),
+    "iowait_percent": Metric(
+        "I/O wait", "%", "Time those cores sat idle while a task waited for storage."
+    ),
+    "steal_percent": Metric(
+        "CPU steal", "%", "Time the hypervisor gave those cores to other virtual machines."
+    ),
+    "cpu_mhz": Metric(
+        "CPU clock", "MHz", "Mean clock of the cores. Virtual machines often report a fixed value."
+    ),
+    "memory_used_bytes": Metric(
+        "Memory", "bytes", "The machine's memory in use, less caches that it can reclaim."
+    ),
+}
+
+PROCESS_METRICS = {
+    "process_cpu_percent": Metric(
+        "Run CPU", "%", "CPU time of the run and its child processes, on the same scale as CPU."
+    ),
+    "process_memory_bytes": Metric(
+        "Run memory",
+        "bytes",
+        "Resident memory of the run and its children. Shared pages count once for each process.",
+    ),
+}
+
+GPU_METRICS = {
+    "gpu_percent": Metric(
+        "GPU", "%", "Time during which any kernel ran on the card. One small kernel can score 100."
+    ),
+    "gpu_memory_busy_percent": Metric(
+        "GPU memory busy", "%", "Time spent reading or writing the card's memory, not its fullness."
+    ),
+    "gpu_memory_used_bytes": Metric(
+        "GPU memory", "bytes", "Memory that all processes have reserved on the card, used or not."
+    ),
+    "gpu_power_watts": Metric(
+        "GPU power", "W", "The card's power draw. Most recent cards average it over a second."
+    ),
+    "gpu_temperature_celsius": Metric("GPU temperature", "°C", "Temperature of the GPU die."),
+    "gpu_clock_mhz": Metric("GPU clock", "MHz", "Clock of the streaming multiprocessors."),
+    "gpu_memory_clock_mhz": Metric("GPU memory clock", "MHz", "Clock of the card's memory."),
+    "gpu_throttle_reasons": Metric(
+        "GPU clock reasons", "bit mask", "The driver's reasons for holding clocks down, if any."
+    ),
+    "gpu_throttled": Metric(
+        "GPU throttled",
+        "0 or 1",
+        "1 when heat or a hardware signal slows the card. The ordinary power cap does not count.",
+    ),
+    "gpu_other_processes": Metric(
+        "Other GPU processes", "count", "Compute processes on the card that are not the run's."
+    ),
+    "gpu_other_memory_bytes": Metric(
+        "Other GPU memory", "bytes", "The card's memory held by those other processes."
+    ),
+}
+
+METRICS: dict[str, Metric] = {
+    **HOST_METRICS,
+    **PROCESS_METRICS,
+    **GPU_METRICS,
+    # Only the training process can know this, so it reports it; Sampler never does.
+    "framework_peak_bytes": Metric(
+        "TensorFlow peak memory",
+        "bytes",
+        "TensorFlow's own peak GPU allocation, reported from inside the run.",
+    ),
+}
+
+_THROTTLE_REASONS = {
+    0x1: "idle",
+    0x2: "application clocks",
+    0x4: "power cap",
+    0x8: "hardware slowdown",
+    0x10: "sync boost",
+    0x20: "software thermal slowdown",
+    0x40: "hardware thermal slowdown",
+    0x80: "power brake",
+    0x100: "display clocks",
+}
+
+# A healthy card under full load sits at its power cap, so that reason is not trouble.
+TROUBLE_REASONS = 0x8 | 0x20 | 0x40 | 0x80
+
+
+def throttle_reason_names(mask: int) -> list[str]:
+    """Name each bit that is set in `gpu_throttle_reasons`, lowest first."""
+    mask = int(mask)  # A stored column comes back as a float.
+    bits = (1 << place for place in range(mask.bit_length()))
+    return [_THROTTLE_REASONS.get(bit, f"unknown reason {bit:#x}") for bit in bits if mask & bit]

@@ -1,0 +1,129 @@
+"""The events of a recording. `docs/architecture.md` describes the journal that holds them."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from fitscope.recording.measurements import Epoch, Fit, Progress
+from fitscope.recording.values import Count, Json, Record, Text, UnixTime
+
+JOURNAL_FORMAT = 1
+
+FailureKind = Literal[
+    "script_error",
+    "out_of_memory",
+    "crashed",
+    "time_limit",
+    "interrupted",
+    "override_failed",
+    "device_unavailable",
+]
+
+
+class _Event(Record):
+    time: UnixTime
+
+
+class BeginEvent(_Event):
+    """A journal's first event, which says whose it is."""
+
+    type: Literal["begin"]
+    format: int = JOURNAL_FORMAT
+    run_id: Text
+    attempt: int
+
+
+class EnvironmentEvent(_Event):
+    """Adds to what is known of the run's surroundings. Later values replace earlier ones."""
+
+    type: Literal["environment"]
+    values: dict[Text, Json]
+
+
+class OverridesEvent(_Event):
+    type: Literal["overrides"]
+    applied: dict[Text, Text]
+    """For each override, how it reached the script, in words."""
+
+
+class FitEvent(_Event, Fit):
+    """Sent when a fit begins, and again whenever more is known. The latest stands."""
+
+    type: Literal["fit"]
+
+
+class ProgressEvent(_Event, Progress):
+    type: Literal["progress"]
+
+
+class EpochEvent(_Event, Epoch):
+    type: Literal["epoch"]
+
+
+class FitEndEvent(_Event):
+    type: Literal["fit_end"]
+    fit: int
+
+
+class NoticeEvent(_Event):
+    """Something that a reader of the figures must know, such as what was not measured."""
+
+    type: Literal["notice"]
+    message: Text
+
+
+class FailureEvent(_Event):
+    """Why the script is about to end, as seen from inside its process."""
+
+    type: Literal["failure"]
+    kind: FailureKind
+    message: Text
+    traceback: Text | None = None
+
+
+class OtherProcess(Record):
+    pid: int
+    name: Text | None = None
+    memory_bytes: Count | None = None
+
+
+class SampleEvent(_Event):
+    type: Literal["sample"]
+    values: dict[Text, float | None]
+    unavailable: dict[Text, Text] = {}
+    """Why columns are null. Sent when it changes."""
+    other_processes: list[OtherProcess] = []
+
+
+class OutputEvent(_Event):
+    type: Literal["output"]
+    text: Text
+    """Whole lines."""
+    pending: Text = ""
+    """The line still being written, such as a progress bar. The next event replaces it."""
+
+
+class EndEvent(_Event):
+    type: Literal["end"]
+    status: Literal["succeeded", "failed", "cancelled"]
+    kind: FailureKind | None = None
+    message: Text | None = None
+    traceback: Text | None = None
+    exit_code: int | None = None
+
+
+Event = Annotated[
+    BeginEvent
+    | EnvironmentEvent
+    | OverridesEvent
+    | FitEvent
+    | ProgressEvent
+    | EpochEvent
+    | FitEndEvent
+    | NoticeEvent
+    | FailureEvent
+    | SampleEvent
+    | OutputEvent
+    | EndEvent,
+    Field(discriminator="type"),
+]

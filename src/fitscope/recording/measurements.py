@@ -1,0 +1,118 @@
+"""What the probe measures about a fit and its epochs. The API returns these as they are."""
+
+from typing import Literal
+
+from fitscope.recording.values import Count, Json, Ordinal, Record, Seconds, Text, UnixTime
+
+
+class Layer(Record):
+    name: Text
+    class_name: Text
+    output_shape: Text | None = None
+    parameters: Count | None = None
+    settings: dict[Text, Json] = {}
+    """The arguments that bear on speed, such as a recurrent layer's activation."""
+
+
+class ModelSummary(Record):
+    name: Text
+    class_name: Text
+    parameters: Count | None = None
+    trainable_parameters: Count | None = None
+    layers: list[Layer] = []
+    layers_omitted: Count = 0
+    """How many layers past the first 500 are left out of `layers`."""
+
+
+class FitSettings(Record):
+    """What Keras resolved, which is not always what the script asked for."""
+
+    batch_size: Count | None = None
+    """The commonest size of the batches seen so far."""
+    epochs: Count | None = None
+    """The number of the last planned epoch."""
+    initial_epoch: Count = 0
+    steps_per_epoch: Count | None = None
+    steps_per_execution: Count | None = None
+    jit_compile: bool | None = None
+    run_eagerly: bool | None = None
+    dtype_policy: Text | None = None
+    optimizer: Text | None = None
+    learning_rate: float | None = None
+    input_kind: Text | None = None
+    """`arrays`, `tf.data`, `PyDataset`, `generator`, `DataLoader`, or the input's class name."""
+    validation: bool | None = None
+    callbacks: list[Text] = []
+
+
+class Fit(Record):
+    fit: Ordinal
+    """Which call of `fit` this is, from 1."""
+    model: ModelSummary | None = None
+    settings: FitSettings = FitSettings()
+    weights_device: Text | None = None
+    """Where the weights really sat, such as `CPU:0` or `GPU:0`. Several are joined by commas."""
+
+
+class Breakdown(Record):
+    """Parts that sum to the epoch's `seconds`. One that cannot be told apart is null."""
+
+    compile_seconds: Seconds | None = None
+    input_seconds: Seconds | None = None
+    step_seconds: Seconds | None = None
+    validation_seconds: Seconds | None = None
+    callback_seconds: Seconds | None = None
+    other_seconds: Seconds | None = None
+
+
+class Epoch(Record):
+    fit: Ordinal
+    """Which call of `fit` it belongs to, from 1."""
+    epoch: Ordinal
+    """Its number as Keras prints it, from 1."""
+    stage: Ordinal = 1
+    """Fits that go on training one compiled model share a stage, and so their epochs compare."""
+    warmup: bool = False
+    """True for a stage's first epoch, which traces and compiles."""
+    partial: bool = False
+    """True when training was stopped, or the data ran out, before the epoch's planned steps."""
+    started_at: UnixTime | None = None
+    seconds: Seconds
+    """Wall time, validation and callbacks included."""
+    steps: Count | None = None
+    samples: Count | None = None
+    validation_samples: Count | None = None
+    batch_size: Count | None = None
+    """The commonest size of its batches."""
+    step_median_seconds: Seconds | None = None
+    step_p95_seconds: Seconds | None = None
+    step_max_seconds: Seconds | None = None
+    metrics: dict[Text, float | None] = {}
+    """Keras' logs. A value that is not finite is null here, and named in `non_finite`."""
+    non_finite: dict[Text, Literal["NaN", "Infinity", "-Infinity"]] = {}
+    breakdown: Breakdown = Breakdown()
+    callbacks: dict[Text, Seconds] = {}
+    """`callback_seconds`, by the callback's class name."""
+    traces: Count | None = None
+    """How many times the training step was traced during this epoch."""
+    framework_peak_bytes: Count | None = None
+    """The framework's own peak allocation on the GPU so far."""
+
+
+class Progress(Record):
+    """Where the epoch in progress has got to."""
+
+    fit: Ordinal
+    epoch: Ordinal
+    epochs: Count | None = None
+    """The number of this fit's last planned epoch."""
+    phase: Literal["training", "validating"] = "training"
+    step: Count = 0
+    """Steps finished in this epoch."""
+    steps: Count | None = None
+    elapsed_seconds: Seconds = 0
+    """Since the epoch began."""
+    step_seconds: Seconds | None = None
+    """Mean time of the steps since the last report. A step that compiled is left out."""
+    step_max_seconds: Seconds | None = None
+    framework_peak_bytes: Count | None = None

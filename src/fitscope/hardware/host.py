@@ -14,6 +14,7 @@ from fitscope.hardware.cpu import Allowance
 from fitscope.hardware.reading import SHORTEST_INTERVAL_SECONDS, Missing, Reading, percent
 
 _NOT_REPORTED = Missing("This system does not report it.")
+_QUOTA_UNREADABLE = Missing("A CPU quota applies, and how much of it is in use cannot be read.")
 _RATES = ("cpu_percent", "iowait_percent", "steal_percent")
 
 
@@ -54,9 +55,12 @@ class HostReader:
         if now - then >= SHORTEST_INTERVAL_SECONDS:
             self._baseline = (now, times, used)
             rates = _shares(times_then, times)
-            if quota and used is not None and used_then is not None:
-                # Under a quota the cores can look idle while the container has nothing left.
-                rates["cpu_percent"] = percent(used - used_then, (now - then) * quota.cores)
+            if quota:  # The cores can look idle while the container has nothing left.
+                rates["cpu_percent"] = (
+                    _QUOTA_UNREADABLE
+                    if used is None or used_then is None
+                    else percent(used - used_then, (now - then) * quota.cores)
+                )
         if sys.platform != "linux":
             rates.update(iowait_percent=_NOT_REPORTED, steal_percent=_NOT_REPORTED)
         return rates
@@ -66,10 +70,11 @@ class HostReader:
             # psutil opens several files for each core, so larger machines are asked less often.
             self._clock_due = now + max(2.0, (os.cpu_count() or 1) / 4)
             try:
-                mhz = psutil.cpu_freq().current
+                clock = psutil.cpu_freq()
             except Exception:  # It is absent, returns None or raises, depending on the platform.
-                mhz = 0
-            self._clock = mhz if mhz >= 100 else _NOT_REPORTED
+                clock = None
+            # Virtual machines can report 0, and Apple's chips a figure in GHz.
+            self._clock = clock.current if clock and clock.current >= 100 else _NOT_REPORTED
         return self._clock
 
 

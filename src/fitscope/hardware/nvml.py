@@ -148,7 +148,11 @@ class Card:
         """The pid and memory of each compute process."""
         # pynvml's unversioned wrapper does not fall back by itself.
         found = self._get_either(("ComputeRunningProcesses_v3",), ("ComputeRunningProcesses_v2",))
-        return [(process.pid, process.usedGpuMemory) for process in found]
+        sizes: dict[int, int | None] = {}
+        for process in found:  # There is an entry for each MIG instance that a process is on.
+            earlier, size = sizes.get(process.pid, 0), process.usedGpuMemory
+            sizes[process.pid] = None if earlier is None or size is None else earlier + size
+        return list(sizes.items())
 
     def _memory(self) -> Any:
         # Version 2 leaves the driver's own reservation out of `used`, as nvidia-smi does.
@@ -163,7 +167,14 @@ class Card:
         except DriverError as error:
             if error.code not in _TRY_OLDER_CALL:
                 raise
+            first_error = error
+        try:
             return self._get(*older)
+        except DriverError as error:
+            # A driver that has dropped the deprecated call is not too old.
+            if error.code == Code.FUNCTION_NOT_FOUND and first_error.code == Code.NOT_SUPPORTED:
+                raise first_error from None
+            raise
 
 
 def _call(function: str, *arguments: object) -> Any:

@@ -53,14 +53,14 @@ class Sampler:
     def read(self) -> Sample:
         """Never raises: whatever cannot be read is None, with its reason."""
         now = time.monotonic()
+        timestamp = self._timestamp(now)
         readings = self._read_columns(self._host.read, HOST_METRICS, now)
         if self._tree:
             readings |= self._read_columns(self._tree.read, PROCESS_METRICS, now)
         gpu = self._read_gpu(now)
         readings |= gpu.columns
-        self._last_time = max(now + self._clock_offset, self._last_time + _SMALLEST_STEP_SECONDS)
         return Sample(
-            time=self._last_time,
+            time=timestamp,
             values={
                 column: None if value is None or isinstance(value, Missing) else float(value)
                 for column, value in readings.items()
@@ -74,6 +74,13 @@ class Sampler:
             gpu_lost=gpu.lost,
             gpu_uuid=gpu.uuid,
         )
+
+    def _timestamp(self, now: float) -> float:
+        # The monotonic clock stops while the machine sleeps, so follow the wall clock forwards.
+        # Following it backwards would pile samples on one instant until it caught up.
+        self._clock_offset = max(self._clock_offset, time.time() - time.monotonic())
+        self._last_time = max(now + self._clock_offset, self._last_time + _SMALLEST_STEP_SECONDS)
+        return self._last_time
 
     def _read_columns(
         self, read: Callable[[float], dict[str, Reading]], columns: Iterable[str], now: float

@@ -1,0 +1,131 @@
+"""What each framework under Keras can say about its devices."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+
+class Backend:
+    """The answers for a backend that fitscope does not know."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.library: Any = sys.modules.get(name)
+
+    def gpus(self) -> list[str] | None:
+        """The names of the GPUs that the framework can use."""
+        return None
+
+    def threads(self) -> dict[str, int | None]:
+        """A count is None where the framework chooses it and does not say."""
+        return {"intra_op": None, "inter_op": None}
+
+    def lacks_gpu_support(self) -> bool:
+        return False
+
+    def weight_devices(self, model: Any) -> list[str]:
+        """Such as `CPU:0` and `GPU:1`. Empty while the model has no weights."""
+        return sorted({name for weight in model.weights for name in self._devices_of(weight)})
+
+    def wait(self, logs: Any, gpu_indices: list[int]) -> None:
+        """Return when the step that gave `logs` has finished on the device."""
+
+    def peak_bytes(self, gpu_index: int) -> int | None:
+        return None
+
+    def _devices_of(self, weight: Any) -> list[str]:
+        return []
+
+
+class TensorFlow(Backend):
+    def gpus(self) -> list[str]:
+        config = self.library.config
+        return [
+            config.experimental.get_device_details(gpu).get("device_name", gpu.name)
+            for gpu in config.get_visible_devices("GPU")
+        ]
+
+    def threads(self) -> dict[str, int | None]:
+        threading = self.library.config.threading
+        return {
+            "intra_op": threading.get_intra_op_parallelism_threads()
+            or _count_from("TF_NUM_INTRAOP_THREADS"),
+            "inter_op": threading.get_inter_op_parallelism_threads()
+            or _count_from("TF_NUM_INTEROP_THREADS"),
+        }
+
+    def lacks_gpu_support(self) -> bool:
+        return not self.library.test.is_built_with_gpu_support()
+
+    def wait(self, logs: Any, gpu_indices: list[int]) -> None:
+        if gpu_indices:  # on a CPU, a call returns when its work is done
+            self.library.test.experimental.sync_devices()
+
+    def peak_bytes(self, gpu_index: int) -> int | None:
+        return int(self.library.config.experimental.get_memory_info(f"GPU:{gpu_index}")["peak"])
+
+    def _devices_of(self, weight: Any) -> list[str]:
+        variable = weight if callable(weight.value) else weight.value  # Keras 2 has no wrapper
+        replicas = getattr(variable, "values", [variable])
+        return [replica.device.rpartition("device:")[2] for replica in replicas]
+
+
+class Jax(Backend):
+    def gpus(self) -> list[str]:
+        return [str(gpu.device_kind) for gpu in self._gpu_devices()]
+
+    def wait(self, logs: Any, gpu_indices: list[int]) -> None:
+        self.library.block_until_ready(logs)
+
+    def peak_bytes(self, gpu_index: int) -> int | None:
+        gpu = next(gpu for gpu in self._gpu_devices() if gpu.id == gpu_index)
+        return (gpu.memory_stats() or {}).get("peak_bytes_in_use")
+
+    def _gpu_devices(self) -> list[Any]:
+        return [device for device in self.library.local_devices() if device.platform != "cpu"]
+
+    def _devices_of(self, weight: Any) -> list[str]:
+        # Not `value`: during an epoch Keras empties the variables, and reading one initialises it.
+        array = weight._value
+        devices = array.devices() if hasattr(array, "devices") else []
+        return [f"{device.platform.upper()}:{device.id}" for device in devices]
+
+
+class Torch(Backend):
+    def gpus(self) -> list[str]:
+        cuda = self.library.cuda
+        return [cuda.get_device_name(index) for index in range(cuda.device_count())]
+
+    def threads(self) -> dict[str, int | None]:
+        torch = self.library
+        return {"intra_op": torch.get_num_threads(), "inter_op": torch.get_num_interop_threads()}
+
+    def lacks_gpu_support(self) -> bool:
+        return not self.library.backends.cuda.is_built()
+
+    def wait(self, logs: Any, gpu_indices: list[int]) -> None:
+        for index in gpu_indices:
+            self.library.cuda.synchronize(index)
+
+    def peak_bytes(self, gpu_index: int) -> int | None:
+        return int(self.library.cuda.max_memory_allocated(gpu_index))
+
+    def _devices_of(self, weight: Any) -> list[str]:
+        device = weight.value.device
+        return [f"{'GPU' if device.type == 'cuda' else device.type.upper()}:{device.index or 0}"]
+
+
+def backend_of(keras: Any) -> Backend:
+    name = keras.backend.backend()
+    return {"tensorflow": TensorFlow, "jax": Jax, "torch": Torch}.get(name, Backend)(name)
+
+
+def gpu_indices(devices: list[str]) -> list[int]:
+    return [int(name[len("GPU:") :]) for name in devices if name.startswith("GPU:")]
+
+
+def _count_from(variable: str) -> int | None:
+    text = os.environ.get(variable, "")
+    return (int(text) or None) if text.isdecimal() else None

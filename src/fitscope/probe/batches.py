@@ -1,0 +1,75 @@
+"""Reads the size of batches from their shapes, which never waits for a device."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+class BatchSizes:
+    """The batches of one pass over the data."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[int] = Counter()
+        self.readable = True
+        """False once a batch had no single size, as when a graph has nodes and edges."""
+        self.last_shape: Any = None
+
+    def add(self, batch: Any) -> None:
+        shape = self.last_shape = _first_shape(batch)
+        if shape is None or (not self.counts and not _sizes_agree(batch, axis=0)):
+            self.readable = False
+        self.counts[0 if shape is None else shape[0]] += 1
+
+    def add_stacked(self, batches: Any) -> None:
+        """Several batches in one, along a new first axis."""
+        shape = self.last_shape = _first_shape(batches)
+        if shape is None or len(shape) < 2 or not _sizes_agree(batches, axis=1):
+            self.readable = False
+        else:
+            self.counts[shape[1]] += shape[0]
+
+    @property
+    def steps(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def samples(self) -> int | None:
+        return sum(size * count for size, count in self.counts.items()) if self.readable else None
+
+    @property
+    def commonest(self) -> int | None:
+        """The larger wins a tie, since the other is the remainder."""
+        if not self.readable or not self.counts:
+            return None
+        return max(self.counts, key=lambda size: (self.counts[size], size))
+
+
+def _first_shape(batch: Any) -> Any:
+    first = batch
+    while type(first) is tuple and first:  # the usual case, without the cost of a generator
+        first = first[0]
+    shape = getattr(first, "shape", None)
+    if shape is not None and len(shape):
+        return shape
+    return next(_shapes(batch), None)
+
+
+def _sizes_agree(batch: Any, axis: int) -> bool:
+    sizes = {shape[axis] for shape in _shapes(batch) if len(shape) > axis}
+    return len(sizes) == 1 and None not in sizes
+
+
+def _shapes(batch: Any) -> Iterator[Any]:
+    if isinstance(batch, (tuple, list, Mapping)):
+        for item in batch.values() if isinstance(batch, Mapping) else batch:
+            yield from _shapes(item)
+    elif type(batch).__name__ == "PerReplica":
+        parts = [shape for part in batch.values for shape in _shapes(part)]
+        if parts:
+            yield (sum(shape[0] for shape in parts), *parts[0][1:])
+    else:
+        shape = getattr(batch, "shape", None)
+        if shape is not None and len(shape):
+            yield shape

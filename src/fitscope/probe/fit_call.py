@@ -1,0 +1,67 @@
+"""The arguments of one call of `fit`, and what they say about its input."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+_INPUT_KINDS = {
+    "DatasetV2": "tf.data",
+    "DistributedDataset": "tf.data",
+    "DistributedDatasetsFromFunction": "tf.data",
+    "PyDataset": "PyDataset",
+    "Sequence": "PyDataset",
+    "DataLoader": "DataLoader",
+    "generator": "generator",
+}
+_DEFAULT_BATCH_SIZE = 32
+
+
+class FitCall:
+    """Reads and changes arguments by name, however the script passed them."""
+
+    def __init__(self, bound: inspect.BoundArguments) -> None:
+        self._bound = bound
+        self.model = bound.args[0]
+
+    def __getitem__(self, name: str) -> Any:
+        return self._bound.arguments.get(name, self._bound.signature.parameters[name].default)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._bound.arguments[name] = value
+
+    def invoke(self, fit: Callable[..., Any]) -> Any:
+        return fit(*self._bound.args, **self._bound.kwargs)
+
+    @property
+    def input_kind(self) -> str:
+        data = self["x"]
+        for parent in type(data).__mro__:
+            if parent.__name__ in _INPUT_KINDS and parent.__module__ != "collections.abc":
+                return _INPUT_KINDS[parent.__name__]
+        if isinstance(data, (list, tuple, dict)) or hasattr(data, "shape"):
+            return "arrays"
+        return type(data).__name__
+
+    @property
+    def validates(self) -> bool:
+        return self["validation_data"] is not None or bool(self["validation_split"])
+
+    def declared_batch_size(self) -> int | None:
+        """What the input says of itself, for when its batches cannot be seen."""
+        size = getattr(self["x"], "batch_size", None)
+        if self.input_kind == "arrays":
+            size = self["batch_size"] or (None if self["steps_per_epoch"] else _DEFAULT_BATCH_SIZE)
+        elif self.input_kind == "tf.data":
+            sizes = (getattr(stage, "_batch_size", None) for stage in _last_stages(self["x"]))
+            size = next((size for size in sizes if size is not None), None)
+        return None if size is None else int(size)
+
+
+def _last_stages(dataset: Any) -> Iterator[Any]:
+    """A tf.data pipeline from its end, back to where it starts or branches."""
+    while hasattr(dataset, "_inputs"):
+        yield dataset
+        inputs = dataset._inputs()
+        dataset = inputs[0] if len(inputs) == 1 else None

@@ -1,0 +1,85 @@
+"""What is known about a fit, apart from its timing. It is sent again whenever it grows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from fitscope.probe.backends import Backend, gpu_indices
+from fitscope.probe.fit_call import FitCall
+from fitscope.probe.model_summary import compiled_settings, steps_per_execution, summarise_model
+from fitscope.probe.reporter import Reporter
+
+
+class FitDescription:
+    def __init__(
+        self,
+        number: int,
+        model: Any,
+        callback_list: Any,
+        call: FitCall | None,
+        backend: Backend,
+        reporter: Reporter,
+    ) -> None:
+        parameters = getattr(callback_list, "params", None) or {}
+        self.number = number
+        self.model = model
+        self.planned_epochs = _count(parameters.get("epochs"))
+        self.planned_steps = _count(parameters.get("steps"))
+        self.steps_per_call = steps_per_execution(model)
+        self.whole_steps = self.planned_steps if call and not call["steps_per_epoch"] else None
+        self.declared_batch_size: int | None = None
+        self.devices: list[str] = []
+        self.gpu_indices: list[int] = []
+        self._backend = backend
+        self._reporter = reporter
+        self._epochs_by_batch_size: Counter[int] = Counter()
+        self._summary: dict[str, Any] | None = None
+        self._sent: dict[str, Any] | None = None
+        self._settings: dict[str, Any] = {
+            "epochs": self.planned_epochs,
+            "steps_per_epoch": self.planned_steps,
+            "callbacks": [type(callback).__name__ for callback in callback_list.callbacks],
+        }
+        with reporter.guard("Some of a fit's settings were not recorded"):
+            self._settings.update(compiled_settings(model))
+            if call is not None:
+                # BackupAndRestore tells the model where to resume.
+                first = getattr(model, "_initial_epoch", None) or call["initial_epoch"]
+                self._settings["initial_epoch"] = _count(first) or 0
+                self._settings.update(input_kind=call.input_kind, validation=call.validates)
+                self.declared_batch_size = call.declared_batch_size()
+        self.look_at_model()
+
+    def look_at_model(self) -> None:
+        with self._reporter.guard("The device of the model's weights was not recorded"):
+            self.devices = self._backend.weight_devices(self.model)
+            self.gpu_indices = gpu_indices(self.devices)
+        with self._reporter.guard("The model's summary was not recorded"):
+            self._summary = summarise_model(self.model)
+        self.update(None)
+
+    def update(self, batch_size: int | None) -> None:
+        if batch_size is not None:
+            self._epochs_by_batch_size[batch_size] += 1
+        commonest = self._epochs_by_batch_size.most_common(1)
+        fields = {
+            "model": self._summary,
+            "settings": {**self._settings, "batch_size": commonest[0][0] if commonest else None},
+            "weights_device": ",".join(self.devices) or None,
+        }
+        if fields != self._sent:
+            self._sent = fields
+            self._reporter.write("fit", fit=self.number, **fields)
+
+    def peak_bytes(self) -> int | None:
+        """On the fullest of the GPUs that hold weights."""
+        try:
+            peaks = [self._backend.peak_bytes(index) for index in self.gpu_indices]
+        except (ValueError, RuntimeError):  # some allocators keep no statistics
+            return None
+        return max((peak for peak in peaks if peak), default=None)
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if value is not None and 0 <= value < 2**63 else None

@@ -1,0 +1,99 @@
+"""Connects a running fit to the code that measures it, and disconnects it again."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from fitscope.probe.callback_clock import TimedCallback
+from fitscope.probe.fit_meter import FitMeter
+from fitscope.probe.patches import Patches
+
+# The first thing that `fit` calls on the model after an epoch's last step, by backend and version.
+_AFTER_LAST_STEP = (
+    "state_sync",
+    "jax_state_sync",
+    "_get_metrics_result_or_logs",
+    "_validate_and_get_metrics_result",
+)
+
+_Observer = Callable[..., None]
+
+
+class FitHooks:
+    """Adds no callback to the list, because one would turn off asynchronous dispatch."""
+
+    def __init__(self, meter: FitMeter, model: Any, callback_list: Any) -> None:
+        self._meter = meter
+        self._model = model
+        self._callback_list = callback_list
+        self._patches = Patches()
+
+    def attach(self) -> None:
+        meter, callbacks = self._meter, self._callback_list
+        callbacks.callbacks = [TimedCallback(item, meter.clock) for item in callbacks.callbacks]
+        for name, before, after in (
+            ("on_epoch_begin", meter.before_epoch, meter.after_epoch_begin),
+            ("on_train_batch_begin", meter.before_step, meter.arm_step),
+            ("on_train_batch_end", meter.keep_logs, meter.after_step),
+            ("on_test_begin", None, meter.before_validation_steps),
+            ("on_test_batch_begin", meter.before_validation_step, meter.arm_validation_step),
+            ("on_test_batch_end", None, meter.after_validation_step),
+            ("on_test_end", meter.after_validation_steps, None),
+            ("on_epoch_end", meter.before_epoch_end, meter.after_epoch),
+        ):
+            self._patches.set(
+                callbacks, name, self._around(getattr(callbacks, name), before, after)
+            )
+        self._watch_from_fit("evaluate", meter.before_validation, meter.after_validation)
+        for name in _AFTER_LAST_STEP:
+            if hasattr(self._model, name):
+                self._watch_from_fit(name, meter.after_last_step, None)
+
+    def detach(self) -> None:
+        """Leaves the model and the list as Keras made them, however the fit ended."""
+        self._patches.undo()
+        callbacks = self._callback_list
+        callbacks.callbacks = [
+            item.__wrapped__ if isinstance(item, TimedCallback) else item
+            for item in callbacks.callbacks
+        ]
+        with contextlib.suppress(Exception):  # nothing is left to measure, or to report
+            self._meter.finish()
+
+    def _around(
+        self, original: Callable[..., Any], before: _Observer | None, after: _Observer | None
+    ) -> Callable[..., Any]:
+        meter = self._meter
+
+        def hook(*args: Any, **kwargs: Any) -> Any:
+            if before is not None and meter.active:
+                try:
+                    before(*args)
+                except Exception as error:
+                    meter.abandon(error)
+            result = original(*args, **kwargs)
+            if after is not None and meter.active:
+                try:
+                    after(*args)
+                except Exception as error:
+                    meter.abandon(error)
+            return result
+
+        return hook
+
+    def _watch_from_fit(self, name: str, before: _Observer, after: _Observer | None) -> None:
+        original = getattr(self._model, name)
+        watched = self._around(original, before, after)
+
+        def hook(*args: Any, **kwargs: Any) -> Any:
+            # Callbacks evaluate the model too, and that is their time.
+            caller = sys._getframe(1)
+            from_fit = caller.f_code.co_name == "fit" and caller.f_globals["__name__"].startswith(
+                ("keras.", "tf_keras.")
+            )
+            return (watched if from_fit else original)(*args, **kwargs)
+
+        self._patches.set(self._model, name, hook)

@@ -1,0 +1,51 @@
+"""Acts on a library once the script has imported it, and never imports it sooner."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+def when_imported(name: str, action: Callable[[Any], None]) -> None:
+    """Call `action(module)` now if the module is loaded, and otherwise as its import ends."""
+    if sys.modules.get(name) is not None:
+        action(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, _Watcher(name, action))
+
+
+class _Watcher:
+    """Lets the other finders find the module, and follows their loader with the action."""
+
+    def __init__(self, name: str, action: Callable[[Any], None]) -> None:
+        self._name = name
+        self._action = action
+        self._done = False
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        # It stays on `meta_path` when done: another thread may be walking that list.
+        if name != self._name or self._done:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if spec.loader is not None:
+                    self._follow(spec.loader)
+                return spec
+        return None
+
+    def _follow(self, loader: Any) -> None:
+        execute = loader.exec_module
+
+        def execute_then_act(module: ModuleType) -> None:
+            execute(module)
+            if module.__name__ == self._name and not self._done:  # a loader may serve many modules
+                self._done = True
+                self._action(module)
+
+        loader.exec_module = execute_then_act

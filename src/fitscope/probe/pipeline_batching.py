@@ -1,0 +1,143 @@
+"""Sets the batch size where a script batches its own data: tf.data, Keras' loaders and `flow*`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fitscope.probe.ending import OverrideError
+from fitscope.probe.fit_call import FitCall
+from fitscope.probe.import_hook import when_imported
+from fitscope.probe.reporter import Reporter
+
+_MARK = "_fitscope_resized"
+_LIBRARIES = ("keras.", "tf_keras.", "tensorflow.")
+# The modules of `*_dataset_from_directory`, `timeseries_dataset_from_array` and `make_csv_dataset`.
+_LOADERS = ("_dataset_utils", "_dataset", "experimental.ops.readers")
+_FLOW_MODULES = (
+    "keras.src.legacy.preprocessing.image",
+    "keras.src.preprocessing.image",
+    "tf_keras.src.preprocessing.image",
+)
+_COUNTS_BATCHES = {"TakeDataset": "take", "SkipDataset": "skip"}
+
+
+@dataclass(frozen=True)
+class _Resized:
+    method: str
+    changed: bool
+
+
+class PipelineBatching:
+    def __init__(self, batch_size: int, reporter: Reporter) -> None:
+        self._batch_size = batch_size
+        self._reporter = reporter
+        self._methods_changed: set[str] = set()
+
+    def install(self) -> None:
+        when_imported("tensorflow", self._wrap_datasets)
+        for name in _FLOW_MODULES:
+            when_imported(name, self._wrap_flows)
+
+    def check(self, call: FitCall) -> list[str]:
+        """How the fit's input was resized. Raises OverrideError if more than its size changed."""
+        _resized_in(call["validation_data"])
+        methods = {resized.method for resized in _resized_in(call["x"])}
+        if not methods and self._methods_changed:
+            if call.input_kind != "arrays":  # such as a generator that draws on `flow`
+                methods = self._methods_changed
+            else:
+                self._reporter.notice(
+                    f"The batch size was also set in {' and '.join(sorted(self._methods_changed))}"
+                    ", which does not feed fit. If the script takes its arrays from those batches, "
+                    "the amount of training data changed too."
+                )
+        return [f"set the size given to {name} to {self._batch_size}" for name in sorted(methods)]
+
+    def _wrap_datasets(self, tensorflow: Any) -> None:
+        def is_the_scripts(caller: str) -> bool:
+            # Inside `map` or `flat_map`, `batch` builds windows and not training batches.
+            from_script = not caller.startswith(_LIBRARIES) or caller.endswith(_LOADERS)
+            return from_script and tensorflow.executing_eagerly()
+
+        with self._reporter.guard("The batch size of tf.data pipelines was not set"):
+            dataset = tensorflow.data.Dataset
+            for name in ("batch", "padded_batch"):
+                method = self._resizing(getattr(dataset, name), f"Dataset.{name}", is_the_scripts)
+                setattr(dataset, name, method)
+
+    def _wrap_flows(self, module: Any) -> None:
+        with self._reporter.guard("The batch size of ImageDataGenerator was not set"):
+            base = module.Iterator  # of `flow`, `flow_from_directory` and `flow_from_dataframe`
+            base.__init__ = self._resizing(base.__init__, "ImageDataGenerator.flow", lambda _: True)
+
+    def _resizing(
+        self, method: Callable[..., Any], label: str, applies: Callable[[str], bool]
+    ) -> Callable[..., Any]:
+        signature = inspect.signature(method)
+
+        @functools.wraps(method)
+        def resized(*args: Any, **kwargs: Any) -> Any:
+            if not applies(sys._getframe(1).f_globals.get("__name__", "")):
+                return method(*args, **kwargs)
+            bound = signature.bind(*args, **kwargs)
+            changed = bool(bound.arguments["batch_size"] != self._batch_size)
+            bound.arguments["batch_size"] = self._batch_size
+            result = method(*bound.args, **bound.kwargs)
+            setattr(args[0] if result is None else result, _MARK, _Resized(label, changed))
+            if changed:
+                self._methods_changed.add(label)
+            return result
+
+        # AutoGraph would otherwise rewrite this function, and warn, when `map` traces a call of it.
+        vars(resized)["autograph_info__"] = None
+        return resized
+
+
+def _resized_in(data: Any) -> set[_Resized]:
+    """The resized stages that feed `data`. Walks without recursion: pipelines can be long."""
+    found: set[_Resized] = set()
+    # Each stage is paired with what lies after it: a resized batch, and what counts batches.
+    pending: list[tuple[Any, _Resized | None, str | None]] = [(data, None, None)]
+    seen = set()
+    while pending:
+        stage, later_batch, dependent = pending.pop()
+        if (id(stage), later_batch, dependent) in seen:
+            continue
+        seen.add((id(stage), later_batch, dependent))
+        resized = getattr(stage, _MARK, None)
+        if isinstance(resized, _Resized):
+            _refuse_side_effects(resized, later_batch, dependent)
+            found.add(resized)
+            later_batch = resized
+        dependent = _depends_on_batching(stage) or dependent
+        pending.extend((source, later_batch, dependent) for source in _sources(stage))
+    return found
+
+
+def _sources(stage: Any) -> list[Any]:
+    if hasattr(stage, "_original_dataset"):  # distributed by a strategy
+        return [stage._original_dataset]
+    return list(stage._inputs()) if hasattr(stage, "_inputs") else []
+
+
+def _depends_on_batching(stage: Any) -> str | None:
+    name = type(stage).__name__.lstrip("_")
+    if name in _COUNTS_BATCHES and int(stage._count) > 0:
+        return f"`{_COUNTS_BATCHES[name]}` counts its batches, so other data would be used."
+    if name == "CacheDataset" and stage._filename.numpy():
+        return "its batches are cached in a file, which keeps the size it was written with."
+    return None
+
+
+def _refuse_side_effects(resized: _Resized, later: _Resized | None, dependent: str | None) -> None:
+    if later is not None and (resized.changed or later.changed):
+        raise OverrideError(
+            "the pipeline batches more than once, and only one of those is the batch size."
+        )
+    if dependent is not None and resized.changed:
+        raise OverrideError(f"after {resized.method}, {dependent}")

@@ -1,0 +1,55 @@
+"""Records fits as events. It knows nothing of scripts, overrides or where the events go."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+from fitscope.probe.backends import Backend
+from fitscope.probe.environment import describe_framework, describe_process
+from fitscope.probe.fit_call import FitCall
+from fitscope.probe.fit_description import FitDescription
+from fitscope.probe.fit_hooks import FitHooks
+from fitscope.probe.fit_meter import FitMeter, FitObserver
+from fitscope.probe.progress import ProgressPace
+from fitscope.probe.reporter import EventSink, Reporter
+from fitscope.probe.stages import Stages
+
+
+class Recorder:
+    """One for each run: it numbers the fits and their stages."""
+
+    def __init__(self, sink: EventSink) -> None:
+        self._reporter = sink if isinstance(sink, Reporter) else Reporter(sink)
+        self._numbers = itertools.count(1)
+        self._stages = Stages()
+        self._pace = ProgressPace()
+
+    def attach(
+        self,
+        model: Any,
+        callback_list: Any,
+        backend: Backend,
+        call: FitCall | None = None,
+        observer: FitObserver | None = None,
+    ) -> FitHooks | None:
+        """Call as training begins, and detach the result when the fit ends. It never raises."""
+        reporter, number = self._reporter, next(self._numbers)
+        if number == 1:
+            with reporter.guard("The framework's versions and devices were not recorded"):
+                values = {**describe_process(), **describe_framework(backend)}
+                reporter.write("environment", values=values)
+        hooks = None
+        try:
+            fit = FitDescription(number, model, callback_list, call, backend, reporter)
+            if observer is not None:
+                observer.weights_placed(fit.devices)
+            meter = FitMeter(fit, reporter, backend, self._stages, self._pace, observer)
+            hooks = FitHooks(meter, model, callback_list)
+            hooks.attach()
+        except Exception as error:
+            reporter.broke("A fit was not measured", error)
+            if hooks is not None:
+                hooks.detach()
+            return None
+        return hooks

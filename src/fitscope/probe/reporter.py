@@ -1,0 +1,68 @@
+"""Sends events without ever costing the script its training."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+
+class EventSink(Protocol):
+    def write(self, event_type: str, /, **fields: Any) -> None: ...
+
+
+class Reporter:
+    """Passes events to a sink. It never raises, and is silent in the script's forked children."""
+
+    def __init__(self, sink: EventSink | None) -> None:
+        self._sink = sink
+        self._process_id = os.getpid()
+        self._notices: set[str] = set()
+        self._lost_events = 0
+        self._warned = False
+
+    @property
+    def in_own_process(self) -> bool:
+        return os.getpid() == self._process_id
+
+    def write(self, event_type: str, /, **fields: Any) -> None:
+        if self._sink is None or not self.in_own_process:
+            return
+        try:
+            if self._lost_events:
+                message = f"{self._lost_events} events could not be written, and are missing."
+                self._sink.write("notice", message=message)
+                self._lost_events = 0
+            self._sink.write(event_type, **fields)
+        except Exception as error:
+            self._lost_events += 1
+            self.warn(f"Could not write to the journal: {error}")
+
+    def notice(self, message: str) -> None:
+        """Sent once, however many fits give rise to it."""
+        if message not in self._notices:
+            self._notices.add(message)
+            self.write("notice", message=message)
+
+    def warn(self, message: str) -> None:
+        """Only the first warning is printed, since the output belongs to the script."""
+        if self._warned or not self.in_own_process:
+            return
+        self._warned = True
+        with contextlib.suppress(Exception):  # the script may have closed or replaced the stream
+            print(f"fitscope: {message} (training goes on)", file=sys.stderr)
+
+    def broke(self, consequence: str, error: Exception) -> None:
+        message = f"{consequence}, because the probe failed: {type(error).__name__}: {error}"[:500]
+        self.warn(message)
+        self.notice(message)
+
+    @contextlib.contextmanager
+    def guard(self, consequence: str) -> Iterator[None]:
+        """Turns an error of the probe's own into a notice that starts with `consequence`."""
+        try:
+            yield
+        except Exception as error:
+            self.broke(consequence, error)

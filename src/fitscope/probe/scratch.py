@@ -1,0 +1,105 @@
+"""Sends what Keras would write during a trial to a scratch folder."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_CALLBACK_PATHS = {
+    "ModelCheckpoint": ("filepath",),
+    "CSVLogger": ("filename",),
+    "TensorBoard": ("log_dir",),
+    "BackupAndRestore": (
+        "backup_dir",
+        "_weights_path",
+        "_training_metadata_path",
+        "_prev_weights_path",
+        "_prev_training_metadata_path",
+    ),
+}
+
+
+class Scratch:
+    def __init__(self, folder: str) -> None:
+        self._folder = os.path.abspath(folder)
+
+    def redirect(self, keras: Any) -> None:
+        for class_name, attributes in _CALLBACK_PATHS.items():
+            if hasattr(keras.callbacks, class_name):
+                self._redirect_callback(getattr(keras.callbacks, class_name), attributes)
+        model = keras.Model
+        for name in ("save", "save_weights", "export"):
+            if hasattr(model, name):
+                setattr(model, name, _with_path(getattr(model, name), self._for_writing))
+        # What the script saved before its fit, it may load again.
+        model.load_weights = _with_path(model.load_weights, self._for_reading)
+        for module, name, choose in (
+            (keras.models, "save_model", self._for_writing),
+            (keras.models, "load_model", self._for_reading),
+            (getattr(keras, "saving", None), "save_weights", self._for_writing),
+            (getattr(keras, "saving", None), "load_weights", self._for_reading),
+        ):
+            if hasattr(module, name):
+                original = getattr(module, name)
+                _replace_everywhere(keras.__name__, name, original, _with_path(original, choose))
+
+    def _mirrored(self, path: str) -> str:
+        """The whole path is kept, so that files stay distinct and `{epoch}` still expands."""
+        absolute = os.path.abspath(path)
+        if absolute.startswith(self._folder + os.sep):
+            return absolute
+        return os.path.join(self._folder, os.path.splitdrive(absolute)[1].lstrip(os.sep))
+
+    def _for_writing(self, path: str) -> str:
+        mirrored = self._mirrored(path)
+        os.makedirs(os.path.dirname(mirrored), exist_ok=True)
+        return mirrored
+
+    def _for_reading(self, path: str) -> str:
+        mirrored = self._mirrored(path)
+        # Keras 2 saves a checkpoint as several files that start with the path.
+        saved = os.path.exists(mirrored) or os.path.exists(mirrored + ".index")
+        return mirrored if saved else path
+
+    def _redirect_callback(self, callback_class: Any, attributes: tuple[str, ...]) -> None:
+        original = callback_class.set_model
+
+        # Every callback is given its model before it opens a file, even one inside another.
+        @functools.wraps(original)
+        def set_model(callback: Any, model: Any) -> Any:
+            for name in attributes:
+                path = getattr(callback, name, None)
+                if isinstance(path, (str, os.PathLike)):
+                    setattr(callback, name, self._for_writing(os.fspath(path)))
+            return original(callback, model)
+
+        callback_class.set_model = set_model
+
+
+def _with_path(function: Callable[..., Any], choose: Callable[[str], str]) -> Callable[..., Any]:
+    position = list(inspect.signature(function).parameters).index("filepath")
+
+    def chosen(path: Any) -> Any:
+        return choose(os.fspath(path)) if isinstance(path, (str, os.PathLike)) else path
+
+    @functools.wraps(function)
+    def redirected(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > position:
+            args = (*args[:position], chosen(args[position]), *args[position + 1 :])
+        elif "filepath" in kwargs:
+            kwargs["filepath"] = chosen(kwargs["filepath"])
+        return function(*args, **kwargs)
+
+    return redirected
+
+
+def _replace_everywhere(package: str, name: str, original: Any, replacement: Any) -> None:
+    """Keras exports one function from several modules, `tensorflow.keras` among them."""
+    for module_name, module in list(sys.modules.items()):
+        in_keras = module_name.startswith((f"{package}.", "tensorflow.keras"))
+        if in_keras and getattr(module, "__dict__", {}).get(name) is original:
+            setattr(module, name, replacement)

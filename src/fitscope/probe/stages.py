@@ -1,0 +1,41 @@
+"""What is remembered from one fit to the next about a compiled train or test function."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class FunctionHistory:
+    stage: int | None = None
+    """Given when a train function's first epoch ends."""
+    called: bool = False
+    shapes: set[tuple[Any, ...]] = field(default_factory=set)
+    ordinary_call_seconds: float | None = None
+    runs_ahead: bool = False
+    """Whether its calls returned long before the device had done their work."""
+
+
+class Stages:
+    """Keras makes new functions at each `compile`, so a train function identifies a stage."""
+
+    def __init__(self) -> None:
+        # Weak, because a function keeps its model alive, and a search can train thousands.
+        self._histories: weakref.WeakKeyDictionary[Any, FunctionHistory]
+        self._histories = weakref.WeakKeyDictionary()
+        self._numbers = itertools.count(1)
+
+    def history_of(self, function: Any) -> FunctionHistory:
+        if function is None:
+            return FunctionHistory()
+        return self._histories.setdefault(function, FunctionHistory())
+
+    def enter(self, history: FunctionHistory) -> tuple[int, bool]:
+        """The stage that an epoch belongs to, and whether the epoch is its first."""
+        if history.stage is not None:
+            return history.stage, False
+        history.stage = next(self._numbers)
+        return history.stage, True

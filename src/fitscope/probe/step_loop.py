@@ -1,0 +1,99 @@
+"""Adds up where the time goes in one pass over the training or the validation data."""
+
+from __future__ import annotations
+
+from time import perf_counter
+
+from fitscope.probe.batches import BatchSizes
+from fitscope.probe.callback_clock import CallbackClock
+from fitscope.probe.step_times import StepTimes
+
+
+class StepLoop:
+    """A call is one call of Keras' step function, which runs up to `steps_per_call` steps."""
+
+    def __init__(self, callbacks: CallbackClock, steps_per_call: int) -> None:
+        self.steps_per_call = steps_per_call
+        self.batches = BatchSizes()
+        self.calls = 0
+        self.calls_seen_into = 0
+        """The calls whose batches, and the wait for them, could be seen."""
+        self.traces = 0
+        self.input_seconds = 0.0
+        self.call_seconds = 0.0
+        """Without the wait for input, and without callbacks."""
+        self.drain_seconds = 0.0
+        self.ordinary = StepTimes()
+        """The calls that compiled nothing."""
+        self.compiling_calls = 0
+        self.compiling_seconds = 0.0
+        self.ran_out = False
+        self.closed = False
+        self.fetch_seconds = 0.0
+        """Of the call in progress."""
+        self._callbacks = callbacks
+        self._callbacks_before = 0.0
+        self._in_call = False
+        self._mark = perf_counter()
+        self._recent_calls = 0
+        self._recent_seconds = 0.0
+        self._recent_longest = 0.0
+
+    @property
+    def input_seen(self) -> bool:
+        return self.calls_seen_into >= self.calls
+
+    def begin_call(self) -> None:
+        # Between calls Keras only advances its iterator, which is where PyTorch fetches.
+        now = perf_counter()
+        self.input_seconds += now - self._mark
+        self._mark = now
+        self._callbacks_before = self._callbacks.total
+        self.fetch_seconds = 0.0
+        self._in_call = True
+
+    def end_call(self, compiled: bool) -> float:
+        """Returns the time on the clock."""
+        now = perf_counter()
+        in_callbacks = self._callbacks.total - self._callbacks_before
+        seconds = max(0.0, now - self._mark - in_callbacks - self.fetch_seconds)
+        self._mark = now
+        self._in_call = False
+        self.calls += 1
+        self.call_seconds += seconds
+        self.input_seconds += self.fetch_seconds
+        if compiled:
+            self.compiling_calls += 1
+            self.compiling_seconds += seconds
+        else:
+            self.ordinary.add(seconds)
+            self._recent_calls += 1
+            self._recent_seconds += seconds
+            if seconds > self._recent_longest:
+                self._recent_longest = seconds
+        return now
+
+    def skip_own_time(self) -> None:
+        """Keep what the probe did since the last call out of the wait for input."""
+        self._mark = perf_counter()
+
+    def close(self, *, as_loop_ends: bool) -> None:
+        """As the loop ends Keras restarts its input, and a PyDataset reshuffles."""
+        self.closed = True
+        self.ran_out = self._in_call  # data of unknown length ends inside a call
+        if as_loop_ends:
+            in_callbacks = self._callbacks.total - self._callbacks_before if self._in_call else 0.0
+            self.input_seconds += max(0.0, perf_counter() - self._mark - in_callbacks)
+
+    def compile_seconds(self, ordinary_call_seconds: float | None) -> float:
+        """What the calls that compiled took beyond an ordinary one."""
+        ordinary = self.compiling_calls * (ordinary_call_seconds or 0.0)
+        return max(0.0, self.compiling_seconds - ordinary)
+
+    def take_recent(self) -> tuple[float | None, float | None]:
+        """The mean and the longest step since this was last asked."""
+        calls, seconds, longest = self._recent_calls, self._recent_seconds, self._recent_longest
+        self._recent_calls, self._recent_seconds, self._recent_longest = 0, 0.0, 0.0
+        if not calls:
+            return None, None
+        return seconds / calls / self.steps_per_call, longest if self.steps_per_call == 1 else None

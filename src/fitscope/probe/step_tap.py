@@ -1,0 +1,159 @@
+"""Looks into each call of a model's train or test function: its batches, and its tracing."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from time import perf_counter
+from typing import Any
+
+from fitscope.probe.backends import Backend
+from fitscope.probe.stages import FunctionHistory, Stages
+from fitscope.probe.step_loop import StepLoop
+
+_REMEMBERED_SHAPES = 10_000
+
+
+class StepTap:
+    """Stands in for the function only from the batch's begin hooks until Keras calls it.
+
+    So callbacks, which save and copy the model or train it themselves, always find the real one.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        attribute: str,
+        backend: Backend,
+        stages: Stages,
+        on_error: Callable[[Exception], None],
+    ) -> None:
+        self.history = FunctionHistory()
+        self._model = model
+        self._attributes = vars(model)  # past Keras' attribute tracking, which is slow
+        self._attribute = attribute
+        self._backend = backend
+        self._stages = stages
+        self._on_error = on_error
+        self._function: Any = None
+        self._stand_in: Callable[..., Any] | None = None
+        self._trace_counters: list[Callable[[], int]] = []
+        self._traces_before = 0
+        self._compiles_each_shape = False
+        self._stacks_batches = False
+        self._loop: StepLoop
+
+    @property
+    def counts_traces(self) -> bool:
+        return bool(self._trace_counters)
+
+    def arm(self, loop: StepLoop) -> None:
+        self._loop = loop
+        if self._attributes.get(self._attribute) is not self._function:
+            self._adopt(self._attributes.get(self._attribute))
+        self._traces_before = self._traces()
+        if self._stand_in is not None:
+            self._attributes[self._attribute] = self._stand_in
+
+    def disarm(self) -> None:
+        if self._stand_in is not None and self._attributes.get(self._attribute) is self._stand_in:
+            self._attributes[self._attribute] = self._function
+
+    def call_compiled(self) -> bool:
+        """Whether the call that has just ended traced or compiled."""
+        traces = max(0, self._traces() - self._traces_before)
+        self._loop.traces += traces
+        history = self.history
+        first, history.called = not history.called, True
+        if self._compiles_each_shape and len(history.shapes) < _REMEMBERED_SHAPES:
+            shape = tuple(self._loop.batches.last_shape or ())
+            if shape not in history.shapes:
+                history.shapes.add(shape)
+                return True
+        return first or traces > 0
+
+    def _traces(self) -> int:
+        total = 0
+        for counter in self._trace_counters:
+            total += counter()
+        return total
+
+    def _adopt(self, function: Any) -> None:
+        self._function = function
+        self.history = self._stages.history_of(function)
+        inner = inspect.getclosurevars(function).nonlocals if inspect.isfunction(function) else {}
+        # A function that the script made has a calling convention of its own.
+        from_keras = inspect.isfunction(function) and function.__module__.startswith("keras.")
+        self._stand_in = None
+        self._trace_counters = []
+        if self._backend.name == "tensorflow":
+            one_step = inner.get("one_step_on_data")
+            candidates = (one_step, getattr(one_step, "__wrapped__", None), function)
+            self._trace_counters = _methods(candidates, "experimental_get_tracing_count")[:1]
+            # With several steps a call, and in Keras 2, the fetch is inside the graph.
+            if from_keras and one_step is not None and self._loop.steps_per_call == 1:
+                self._stand_in = self._call_tensorflow
+                # XLA compiles for each new shape, even when the trace is general enough for it.
+                self._compiles_each_shape = bool(self._model.jit_compile)
+        elif self._backend.name == "jax":
+            self._trace_counters = _methods(inner.values(), "_cache_size")
+            self._stacks_batches = "multi_step" in getattr(function, "__qualname__", "")
+            self._stand_in = self._call_jax if from_keras else None
+        elif self._backend.name == "torch" and from_keras:
+            self._stand_in = self._call_torch
+
+    def _call_tensorflow(self, iterator: Any) -> Any:
+        self._attributes[self._attribute] = self._function
+        if not hasattr(iterator, "get_next_as_optional"):
+            return self._function(iterator)
+        # The three operations that Keras would run: `next` is quicker, and would flatter the run.
+        began = perf_counter()
+        optional = iterator.get_next_as_optional()
+        if not optional.has_value():
+            raise StopIteration
+        batch = optional.get_value()
+        self._loop.fetch_seconds = perf_counter() - began
+        self._loop.calls_seen_into += 1
+        self._note(batch)
+        return self._function(iter((batch,)))
+
+    def _call_jax(self, state: Any, source: Any) -> Any:
+        self._attributes[self._attribute] = self._function
+        self._loop.calls_seen_into += 1
+        if isinstance(source, list):  # early Keras 3 fetches between calls
+            for batch in source:
+                self._note(batch)
+            return self._function(state, source)
+        return self._function(state, self._timed(source))
+
+    def _call_torch(self, batches: Any) -> Any:
+        self._attributes[self._attribute] = self._function
+        self._loop.calls_seen_into += 1
+        for batch in batches:
+            self._note(batch)
+        return self._function(batches)
+
+    def _timed(self, source: Iterator[Any]) -> Iterator[Any]:
+        began = perf_counter()
+        for batch in source:
+            self._loop.fetch_seconds += perf_counter() - began
+            if type(batch).__name__ == "PartialBatchList":
+                for part in batch:
+                    self._note(part)
+            else:
+                self._note(batch, stacked=self._stacks_batches)
+            yield batch
+            began = perf_counter()
+
+    def _note(self, batch: Any, *, stacked: bool = False) -> None:
+        try:
+            if stacked:
+                self._loop.batches.add_stacked(batch)
+            else:
+                self._loop.batches.add(batch)
+        except Exception as error:
+            self._on_error(error)
+
+
+def _methods(candidates: Any, name: str) -> list[Callable[[], int]]:
+    return [getattr(candidate, name) for candidate in candidates if hasattr(candidate, name)]

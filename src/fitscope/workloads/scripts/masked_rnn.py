@@ -46,15 +46,16 @@ def generate(count: int) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
 
 def build_model() -> keras.Model:
     recurrent = {"SimpleRNN": keras.layers.SimpleRNN, "LSTM": keras.layers.LSTM}[CELL]
-    model = keras.Sequential(
-        [
-            keras.Input((_MAX_STEPS, _FEATURES)),
-            keras.layers.Masking(mask_value=0.0),
-            recurrent(50, activation=ACTIVATION, return_sequences=True),
-            keras.layers.TimeDistributed(keras.layers.Dense(_CLASSES)),
-            keras.layers.Activation("softmax"),
-        ]
-    )
+    layers = [
+        keras.layers.Masking(mask_value=0.0),
+        recurrent(50, activation=ACTIVATION, return_sequences=True),
+        keras.layers.TimeDistributed(keras.layers.Dense(_CLASSES)),
+        keras.layers.Activation("softmax"),
+    ]
+    for layer in layers:
+        # Keras 3.16's RNNs and TimeDistributed drop the mask, so padding would count in the loss.
+        layer.supports_masking = True
+    model = keras.Sequential([keras.Input((_MAX_STEPS, _FEATURES)), *layers])
     model.compile(optimizer="adam", loss="sparse_categorical_crossentropy", metrics=["accuracy"])
     return model
 

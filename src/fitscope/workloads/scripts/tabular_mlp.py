@@ -48,6 +48,8 @@ def build_model() -> keras.Model:
 
 def main() -> None:
     keras.utils.set_random_seed(0)
+    if STEPS_PER_EXECUTION < 1:
+        raise SystemExit(f"STEPS_PER_EXECUTION must be at least 1, not {STEPS_PER_EXECUTION}.")
     count = _FULL_ROWS if FULL_SIZE else _ROWS
     x, y = generate(count + count // 10)
     print(f"Data: {count:,} generated rows.")

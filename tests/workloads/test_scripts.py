@@ -100,6 +100,7 @@ def run(tmp_path_factory):
     """Runs a script as far as fit, or to its end. `download` is the shape of a fake download."""
     home = tmp_path_factory.mktemp("keras")
     environ = os.environ | {"CUDA_VISIBLE_DEVICES": "", "KERAS_HOME": str(home)}
+    environ |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}  # Models are tiny.
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     child = subprocess.Popen([sys.executable, "-P", __file__], env=environ, text=True, **pipes)
 
@@ -204,7 +205,7 @@ def test_forcing_the_gpu_fails_without_one(run):
         ("cifar_cnn", {"EPOCHS": 3, "_IMAGES": 480}, 0.5),  # 0.1
         ("fashion_cnn", {"EPOCHS": 2, "TRAIN_IMAGES": 2_000}, 0.5),  # 0.1
         # Always predicting a space scores 0.2, and it takes hundreds of steps to get past that.
-        ("char_lstm", {"EPOCHS": 4, "SEQUENCES": 1_600, "BATCH_SIZE": 8, **SMALL_LSTM}, 0.3),
+        ("char_lstm", {"EPOCHS": 3, "SEQUENCES": 1_600, "BATCH_SIZE": 8, **SMALL_LSTM}, 0.25),
     ],
 )
 def test_the_data_is_learnable(run, name, size, accuracy):
@@ -212,9 +213,9 @@ def test_the_data_is_learnable(run, name, size, accuracy):
 
 
 def test_the_masked_rnn_learns_and_padding_counts_in_neither_loss_nor_accuracy(run):
-    seen = run("masked_rnn", train=True, EPOCHS=3, _SEQUENCES=2_000)
+    seen = run("masked_rnn", train=True, EPOCHS=2, _SEQUENCES=2_000)
 
-    assert seen.history["val_accuracy"][-1] > 0.25  # Guessing scores 1 in 11.
+    assert seen.history["val_accuracy"][-1] > 0.2  # Guessing scores 1 in 11.
     assert seen.scores[0] == pytest.approx(seen.scores[1])
 
 

@@ -57,6 +57,9 @@ def hide_probe_frames(error: BaseException) -> None:
             continue
         seen.add(id(current))
         current.__traceback__ = _without_probe(current.__traceback__)
+        message = vars(current).get("_message")
+        if isinstance(message, str):  # TensorFlow quotes the stack that defined the failing node
+            vars(current)["_message"] = _without_probe_lines(message)
         linked = (current.__cause__, current.__context__)
         pending.extend(other for other in linked if other is not None)
 
@@ -79,6 +82,17 @@ def _without_probe(first: TracebackType | None) -> TracebackType | None:
         entry.tb_next = first
         first = entry
     return first
+
+
+def _without_probe_lines(message: str) -> str:
+    kept: list[str] = []
+    for line in re.findall(r"[^\n]*\n*", message):
+        if not line.startswith(f'  File "{_PROBE_FOLDER}'):
+            kept.append(line)
+        elif line.rstrip().endswith("execute_as_main"):
+            while kept and kept[-1].startswith('  File "'):  # whatever started the probe
+                kept.pop()
+    return "".join(kept)
 
 
 def _text(error: BaseException) -> str:

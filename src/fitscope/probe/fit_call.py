@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 _INPUT_KINDS = {
@@ -15,6 +15,7 @@ _INPUT_KINDS = {
     "DataLoader": "DataLoader",
     "generator": "generator",
 }
+_KEEP_BATCHES = {"Cache", "Map", "Options", "ParallelMap", "Prefetch", "Repeat", "Shuffle", "Take"}
 _DEFAULT_BATCH_SIZE = 32
 
 
@@ -50,18 +51,16 @@ class FitCall:
 
     def declared_batch_size(self) -> int | None:
         """What the input says of itself, for when its batches cannot be seen."""
-        size = getattr(self["x"], "batch_size", None)
+        size = None
         if self.input_kind == "arrays":
             size = self["batch_size"] or (None if self["steps_per_epoch"] else _DEFAULT_BATCH_SIZE)
         elif self.input_kind == "tf.data":
-            sizes = (getattr(stage, "_batch_size", None) for stage in _last_stages(self["x"]))
-            size = next((size for size in sizes if size is not None), None)
+            size = getattr(_batching_stage(self["x"]), "_batch_size", None)
         return None if size is None else int(size)
 
 
-def _last_stages(dataset: Any) -> Iterator[Any]:
-    """A tf.data pipeline from its end, back to where it starts or branches."""
-    while hasattr(dataset, "_inputs"):
-        yield dataset
-        inputs = dataset._inputs()
-        dataset = inputs[0] if len(inputs) == 1 else None
+def _batching_stage(dataset: Any) -> Any:
+    """The last stage of a tf.data pipeline that does more than pass its batches on."""
+    while type(dataset).__name__.lstrip("_").removesuffix("Dataset") in _KEEP_BATCHES:
+        dataset = dataset._inputs()[0]
+    return dataset

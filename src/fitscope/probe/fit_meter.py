@@ -68,6 +68,7 @@ class FitMeter:
         self.active = False
         self._train.disarm()
         self._test.disarm()
+        self._observer = None  # it holds the fit's data, which must not wait for the collector
         self._reporter.write("fit_end", fit=self._fit.number)
 
     def before_epoch(self, index: int, *_: Any) -> None:
@@ -180,6 +181,8 @@ class FitMeter:
 
     def _after_early_step(self, epoch: EpochTally, now: float) -> None:
         loop = epoch.training
+        if self._first_epoch and loop.calls == 1:
+            self._counter.note_first_call(loop)
         if self._first_epoch and loop.calls == 1 and not self._fit.devices:
             self._fit.look_at_model()  # a subclassed model is built by its first step
             if self._observer is not None:

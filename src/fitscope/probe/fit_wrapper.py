@@ -128,7 +128,6 @@ class _RunningFit:
     def detach(self) -> None:
         if self._hooks is not None:
             self._hooks.detach()
-            self._hooks = None  # they refer back to this, and the cycle would keep the data alive
 
     def weights_placed(self, devices: list[str]) -> None:
         if self._wrapper.device_kind is not None:

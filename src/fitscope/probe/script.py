@@ -9,13 +9,15 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
+from typing import cast
 
 
 def parse_script(path: str) -> ast.Module:
     with open(path, "rb") as file:  # as bytes, so that Python applies the BOM or declared encoding
         source = file.read()
     # Not `ast.parse`, whose frame would show in the traceback of a syntax error.
-    return compile(source, os.path.abspath(path), "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    tree = compile(source, os.path.abspath(path), "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    return cast(ast.Module, tree)
 
 
 def execute_as_main(tree: ast.Module, path: str, args: Sequence[str]) -> None:

@@ -70,7 +70,7 @@ class StepTap:
             if shape not in history.shapes:
                 history.shapes.add(shape)
                 return True
-        return first or traces > 0
+        return traces > 0 if self._trace_counters else first
 
     def _traces(self) -> int:
         total = 0

@@ -25,16 +25,23 @@ class WorkCounter:
         self._model = model
         self._declared_batch_size = declared_batch_size
         self._whole_steps = whole_steps
+        self._first_batch_size: int | None = None
         self._updates_before: int | None = None
 
     def begin_epoch(self, loop: StepLoop) -> None:
         self._updates_before = self._updates() if loop.steps_per_call > 1 else None
 
+    def note_first_call(self, loop: StepLoop) -> None:
+        """If another call follows, this one ran all its steps, and so shows their size."""
+        samples = None if loop.input_seen else self._tracked_samples("train_step")
+        if samples is not None and samples % loop.steps_per_call == 0:
+            self._first_batch_size = samples // loop.steps_per_call
+
     def training(self, loop: StepLoop) -> Work:
         if loop.input_seen:
             return Work(loop.batches.steps, loop.batches.samples, loop.batches.commonest)
         steps, samples = self._hidden_steps(loop), self._tracked_samples("train_step")
-        return Work(steps, samples, self._hidden_batch_size(steps, samples))
+        return Work(steps, samples, self._hidden_batch_size(loop, steps, samples))
 
     def validation_samples(self, loop: StepLoop) -> int | None:
         return loop.batches.samples if loop.input_seen else self._tracked_samples("test_step")
@@ -51,14 +58,17 @@ class WorkCounter:
         steps = updates - self._updates_before
         return steps if most - loop.steps_per_call < steps <= most else None
 
-    def _hidden_batch_size(self, steps: int | None, samples: int | None) -> int | None:
-        size = self._declared_batch_size
+    def _hidden_batch_size(
+        self, loop: StepLoop, steps: int | None, samples: int | None
+    ) -> int | None:
+        declared = self._declared_batch_size
         if not steps or samples is None:
-            return size if self._whole_steps != 1 else None  # a lone batch may be a short one
+            return declared if self._whole_steps != 1 else None  # a lone batch may be a short one
         if steps == 1:
             return samples
-        if size is not None and (steps - 1) * size < samples <= steps * size:
-            return size
+        for size in (declared, self._first_batch_size if loop.calls > 1 else None):
+            if size is not None and (steps - 1) * size < samples <= steps * size:
+                return size
         return None
 
     def _updates(self) -> int | None:

@@ -1,0 +1,82 @@
+"""A trial times the first fit and leaves the user's files alone."""
+
+SAVES_EVERYTHING = """
+import pathlib, atexit
+from tensorflow.keras.models import save_model
+
+def save(epoch, logs):
+    model.save(pathlib.Path("model.keras").resolve())
+    model.save_weights(filepath="model.weights.h5")
+    save_model(model, "model.keras")
+    keras.saving.save_model(model, "model.keras")
+
+callbacks = [
+    keras.callbacks.ModelCheckpoint("model.keras"),
+    keras.callbacks.ModelCheckpoint("epochs/{epoch}/model.weights.h5", save_weights_only=True),
+    keras.callbacks.BackupAndRestore("backup"),
+    keras.callbacks.CSVLogger("log.csv"),
+    keras.callbacks.LambdaCallback(on_epoch_end=save),
+]
+board = keras.callbacks.TensorBoard("logs")
+try:
+    board.set_model(model)
+except Exception:  # it goes on to need the tensorboard package
+    pass
+print(board.log_dir)
+model.save_weights("start.weights.h5")
+model.load_weights("start.weights.h5")
+atexit.register(open, "at_exit", "w")
+try:
+    model.fit(x, y, epochs=2, callbacks=callbacks, verbose=0)
+except BaseException:
+    open("swallowed", "w")
+finally:
+    open("after", "w")
+"""
+HARNESS_FILES = {"train.py", "spec.json", "journal", "stdout", "stderr"}
+
+
+def users_files(folder):
+    files = (path for path in folder.rglob("*") if path.name not in HARNESS_FILES)
+    return {path: path.read_bytes() if path.is_file() else None for path in files}
+
+
+def test_a_trial_leaves_the_users_files_alone(train, tmp_path, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("scratch")
+    (tmp_path / "backup").mkdir()
+    (tmp_path / "backup" / "training_metadata.json").write_text('{"epoch": 1, "batch": 0}')
+    for name in ("model.keras", "model.weights.h5", "log.csv", "backup/latest.weights.h5"):
+        (tmp_path / name).write_text("a week of training")
+    before = users_files(tmp_path)
+
+    outcome = train(SAVES_EVERYTHING, trial=True, scratch=str(scratch))
+
+    assert (outcome.code, outcome.of("failure")) == (0, []), outcome.stderr
+    assert users_files(tmp_path) == before
+    assert [epoch.epoch for epoch in outcome.of("epoch")] == [1, 2]  # it did not resume
+    assert outcome.events[-1].type == "fit_end"
+    assert outcome.stdout.startswith(str(scratch))  # and so the output was flushed
+    written = {path.name for path in scratch.rglob("*")}
+    assert written >= {"model.keras", "model.weights.h5", "log.csv", "1", "2"}
+
+
+def test_an_ordinary_run_writes_where_the_script_says(train, tmp_path):
+    source = """
+        model.fit(x, y, callbacks=[keras.callbacks.CSVLogger("log.csv")], verbose=0)
+        model.save("model.keras")
+    """
+    assert train(source, scratch=str(tmp_path / "scratch")).code == 0
+    assert {path.name for path in users_files(tmp_path)} == {"log.csv", "model.keras"}
+
+
+def test_a_trial_whose_fit_fails_ends_there(train):
+    source = """
+        try:
+            model.fit(x[:, :3], y, verbose=0)
+        except ValueError:
+            print("saving anyway")
+    """
+    outcome = train(source, trial=True)
+    assert (outcome.code, outcome.failure.kind, outcome.stdout) == (1, "script_error", "")
+    assert "model.fit(x[:, :3], y, verbose=0)" in outcome.failure.traceback
+    assert "forking_parent" not in outcome.failure.traceback

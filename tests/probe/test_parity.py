@@ -129,6 +129,15 @@ def test_the_probe_has_nothing_to_say(pairs, backend):
     assert pairs[backend].fit("arrays").weights_device == "CPU:0"
 
 
+def test_queued_steps_are_not_timed_when_a_compilation_hides_the_queue(pairs):
+    # The short last batch compiles again, while JAX is still running the steps before it.
+    first = {backend: pair.epochs("generator")[0] for backend, pair in pairs.items()}
+    assert first["jax"].step_median_seconds is None
+    assert first["tensorflow"].step_median_seconds > 0
+    reports = pairs["jax"].probed.of("progress")
+    assert {report.step_seconds for report in reports if report.epoch == 1} == {None}
+
+
 def test_fits_are_described(pairs):
     fit = pairs["tensorflow"].fit
     kinds = ("arrays", "dataset", "py_dataset_with_workers", "generator")

@@ -26,7 +26,7 @@ def test_percentiles_are_close_and_take_bounded_memory():
     assert sum(map(sys.getsizeof, vars(times).values())) < 300_000
 
 
-@pytest.mark.parametrize(("drain", "median"), [(0.1, pytest.approx(0.1, rel=0.001)), (1.0, None)])
+@pytest.mark.parametrize(("drain", "median"), [(0.02, pytest.approx(0.1, rel=0.001)), (0.1, None)])
 def test_step_times_are_withheld_when_the_host_ran_ahead_of_the_device(monkeypatch, drain, median):
     clock = iter([0.0, 0.0, 2.1, 2.1, 2.2, 2.2, 2.3])  # a call that compiles, then two of 0.1 s
     monkeypatch.setattr("fitscope.probe.step_loop.perf_counter", lambda: next(clock))

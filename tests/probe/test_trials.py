@@ -1,5 +1,7 @@
 """A trial times the first fit and leaves the user's files alone."""
 
+from tests.probe.harness import BOOT, Process, write_spec
+
 SAVES_EVERYTHING = """
 import pathlib, atexit
 from tensorflow.keras.models import save_model
@@ -80,3 +82,20 @@ def test_a_trial_whose_fit_fails_ends_there(train):
     assert (outcome.code, outcome.failure.kind, outcome.stdout) == (1, "script_error", "")
     assert "model.fit(x[:, :3], y, verbose=0)" in outcome.failure.traceback
     assert "forking_parent" not in outcome.failure.traceback
+
+
+def test_a_trial_of_a_script_that_reaches_keras_through_tensorflow(tmp_path, tmp_path_factory):
+    source = """
+        import numpy as np, tensorflow as tf
+        from tensorflow.keras.models import load_model, save_model
+        model = tf.keras.Sequential([tf.keras.Input((1,)), tf.keras.layers.Dense(1)])
+        model.compile("sgd", "mse")
+        save_model(model, "model.keras")
+        x = np.zeros((100, 1), "float32")
+        load_model("model.keras").fit(tf.data.Dataset.from_tensor_slices((x, x)).batch(8))
+    """
+    scratch = str(tmp_path_factory.mktemp("scratch"))
+    spec = write_spec(tmp_path, source, trial=True, scratch=scratch, overrides={"batch_size": 20})
+    outcome = Process(tmp_path, [BOOT, "spec.json"], spec["journal"]).outcome()
+    assert [epoch.batch_size for epoch in outcome.of("epoch")] == [20], outcome.stderr
+    assert users_files(tmp_path) == {}

@@ -29,6 +29,10 @@ class Backend:
         """Such as `CPU:0` and `GPU:1`. Empty while the model has no weights."""
         return sorted({name for weight in model.weights for name in self._devices_of(weight)})
 
+    def queues_steps(self, gpu_indices: list[int]) -> bool:
+        """Whether a step's call can return before the device has run it."""
+        return False
+
     def wait(self, logs: Any, gpu_indices: list[int]) -> None:
         """Return when the step that gave `logs` has finished on the device."""
 
@@ -76,6 +80,9 @@ class Jax(Backend):
     def gpus(self) -> list[str]:
         return [str(gpu.device_kind) for gpu in self._gpu_devices()]
 
+    def queues_steps(self, gpu_indices: list[int]) -> bool:
+        return True
+
     def wait(self, logs: Any, gpu_indices: list[int]) -> None:
         self.library.block_until_ready(logs)
 
@@ -104,6 +111,9 @@ class Torch(Backend):
 
     def lacks_gpu_support(self) -> bool:
         return not self.library.backends.cuda.is_built()
+
+    def queues_steps(self, gpu_indices: list[int]) -> bool:
+        return bool(gpu_indices)
 
     def wait(self, logs: Any, gpu_indices: list[int]) -> None:
         for index in gpu_indices:

@@ -26,7 +26,8 @@ def require_visible_gpu(backend: Backend) -> None:
 
 def require_weights_on(device_kind: str, devices: list[str]) -> None:
     """A model that is split between the CPU and a GPU counts as being on the GPU."""
-    if devices and bool(gpu_indices(devices)) != (device_kind == "gpu"):
+    all_on_cpu = all(name.startswith("CPU:") for name in devices)
+    if devices and not (gpu_indices(devices) if device_kind == "gpu" else all_on_cpu):
         raise DeviceError(
             f"The run asked for a {device_kind.upper()}, but the model's weights are on "
             f"{', '.join(devices)}. Remove what places them there, such as a `tf.device` block."

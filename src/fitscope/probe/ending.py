@@ -15,7 +15,8 @@ _INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
 
 def report_exception(reporter: Reporter, error: BaseException) -> int:
     """Print what Python prints for an uncaught exception, record it, and return the exit code."""
-    if isinstance(error, SystemExit) and error.code in (None, 0):
+    asked = error.code if isinstance(error, SystemExit) else ""
+    if asked is None or (isinstance(asked, int) and asked == 0):
         return 0
     with reporter.guard("The reason for the failure was not recorded"):
         failures.hide_probe_frames(error)
@@ -25,8 +26,8 @@ def report_exception(reporter: Reporter, error: BaseException) -> int:
             message=failures.failure_message(error),
             traceback=failures.failure_traceback(error),
         )
-    if isinstance(error, SystemExit) and isinstance(error.code, int):
-        return error.code
+    if isinstance(asked, int):
+        return asked
     with contextlib.suppress(Exception):  # the script may have replaced the hook or the stream
         if isinstance(error, SystemExit):
             print(error.code, file=sys.stderr)

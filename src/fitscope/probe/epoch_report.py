@@ -23,6 +23,7 @@ class EpochTally:
     began: float
     """On the monotonic clock."""
     training: StepLoop
+    queues_steps: bool = False
     work: Work | None = None
     stopped: bool = False
     validation: StepLoop | None = None
@@ -42,7 +43,7 @@ def timing_fields(
     loop = tally.training
     train_compile = _compile_seconds(loop, train_history)
     test_compile = _compile_seconds(tally.validation, test_history) if tally.validation else 0.0
-    train_history.runs_ahead = loop.drain_seconds > _LARGEST_DRAIN_SHARE * seconds
+    train_history.calls_time_steps = _calls_time_steps(tally, train_compile)
     parts: dict[str, float | None] = {
         "compile_seconds": train_compile + test_compile,
         "input_seconds": loop.input_seconds if loop.input_seen else None,
@@ -56,7 +57,7 @@ def timing_fields(
         parts["step_seconds"] = None
     parts["other_seconds"] = max(0.0, seconds - sum(part or 0.0 for part in parts.values()))
     fields = {"seconds": seconds, "breakdown": parts, "callbacks": dict(callbacks)}
-    return fields if train_history.runs_ahead else {**fields, **_step_fields(tally)}
+    return {**fields, **_step_fields(tally)} if train_history.calls_time_steps else fields
 
 
 def metric_fields(logs: Any) -> dict[str, Any]:
@@ -80,6 +81,15 @@ def metric_fields(logs: Any) -> dict[str, Any]:
 def _compile_seconds(loop: StepLoop, history: FunctionHistory) -> float:
     history.ordinary_call_seconds = loop.ordinary.percentile(50) or history.ordinary_call_seconds
     return loop.compile_seconds(history.ordinary_call_seconds)
+
+
+def _calls_time_steps(tally: EpochTally, compile_seconds: float) -> bool:
+    """False when calls only queued work, which shows as a long wait for the device at the end."""
+    loop = tally.training
+    if tally.queues_steps and loop.compiled_midway:  # the queue emptied, unseen, meanwhile
+        return False
+    stepping = loop.call_seconds - compile_seconds + loop.input_seconds + loop.drain_seconds
+    return loop.drain_seconds <= _LARGEST_DRAIN_SHARE * stepping
 
 
 def _step_fields(tally: EpochTally) -> dict[str, float | None]:

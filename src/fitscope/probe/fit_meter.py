@@ -75,6 +75,7 @@ class FitMeter:
         self.clock.begin_epoch()
         loop = StepLoop(self.clock, self._fit.steps_per_call)
         epoch = self._epoch = EpochTally(int(index) + 1, time.time(), perf_counter(), loop)
+        epoch.queues_steps = self._backend.queues_steps(self._fit.gpu_indices)
         self._counter.begin_epoch(loop)
         if self._pace.allows_milestone(epoch.began):
             self._report_progress(epoch)
@@ -220,7 +221,8 @@ class FitMeter:
         loop, planned = epoch.training, self._fit.planned_steps
         step = loop.calls * loop.steps_per_call
         mean, longest = loop.take_recent()
-        if self._train.history.runs_ahead:
+        trusted = self._train.history.calls_time_steps
+        if trusted is False or (trusted is None and epoch.queues_steps):
             mean = longest = None
         self._reporter.write(
             "progress",

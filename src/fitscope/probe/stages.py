@@ -15,8 +15,8 @@ class FunctionHistory:
     called: bool = False
     shapes: set[tuple[Any, ...]] = field(default_factory=set)
     ordinary_call_seconds: float | None = None
-    runs_ahead: bool = False
-    """Whether its calls returned long before the device had done their work."""
+    calls_time_steps: bool | None = None
+    """Whether, in its latest epoch, a call took as long as its step. None before the first."""
 
 
 class Stages:

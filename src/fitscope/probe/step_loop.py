@@ -27,6 +27,7 @@ class StepLoop:
         """The calls that compiled nothing."""
         self.compiling_calls = 0
         self.compiling_seconds = 0.0
+        self.compiled_midway = False
         self.ran_out = False
         self.closed = False
         self.fetch_seconds = 0.0
@@ -65,6 +66,7 @@ class StepLoop:
         if compiled:
             self.compiling_calls += 1
             self.compiling_seconds += seconds
+            self.compiled_midway = self.ordinary.count > 0
         else:
             self.ordinary.add(seconds)
             self._recent_calls += 1

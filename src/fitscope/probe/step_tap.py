@@ -81,7 +81,7 @@ class StepTap:
     def _adopt(self, function: Any) -> None:
         self._function = function
         self.history = self._stages.history_of(function)
-        inner = inspect.getclosurevars(function).nonlocals if inspect.isfunction(function) else {}
+        inner = _closure(function)
         # A function that the script made has a calling convention of its own.
         from_keras = inspect.isfunction(function) and function.__module__.startswith("keras.")
         self._stand_in = None
@@ -153,6 +153,12 @@ class StepTap:
                 self._loop.batches.add(batch)
         except Exception as error:
             self._on_error(error)
+
+
+def _closure(function: Any) -> dict[str, Any]:
+    cells = getattr(function, "__closure__", None) or ()
+    names = function.__code__.co_freevars if cells else ()
+    return {name: cell.cell_contents for name, cell in zip(names, cells)}
 
 
 def _methods(candidates: Any, name: str) -> list[Callable[[], int]]:

@@ -82,7 +82,7 @@ class WorkCounter:
     def _tracked_samples(self, step_name: str) -> int | None:
         tracker = getattr(self._model, "_loss_tracker", None)
         if tracker is None:  # Keras 2
-            tracker = getattr(getattr(self._model, "compiled_loss", None), "_loss_metric", None)
+            tracker = getattr(getattr(self._model, "compiled_loss", None), "_total_loss_mean", None)
         if tracker is None or not self._is_keras_own(step_name):
             return None
         count = float(tracker.count.numpy())

@@ -34,4 +34,4 @@ UnixTime = Annotated[float, Field(ge=0, le=_LAST_SECOND)]
 class Record(BaseModel):
     """Unknown fields are ignored, so an older server can read a newer journal."""
 
-    model_config = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)

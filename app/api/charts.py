@@ -1,0 +1,109 @@
+"""Routes for the pages' figures, as Plotly JSON."""
+
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from fitscope.analysis.comparison import compare
+from fitscope.app import devices, jobs, runs
+from fitscope.app.api.samples import Window
+from fitscope.app.context import AppContext
+from fitscope.app.store import epochs, series
+from fitscope.charts import load
+from fitscope.charts.comparison import Measure, comparison_figure
+from fitscope.charts.epochs import epoch_times_figure, metric_figure
+from fitscope.charts.theme import Figure, Theme, empty
+
+router = APIRouter(tags=["charts"])
+
+
+class PlotlyFigure(BaseModel):
+    """Pass it to `plotly.graph_objects.Figure`, or to `Plotly.newPlot`."""
+
+    data: list[dict[str, Any]]
+    layout: dict[str, Any]
+
+
+class RunLoadQuery(Window):
+    theme: Theme = "light"
+    compact: bool = False
+    """Only the first panel."""
+
+
+class DeviceLoadQuery(Window):
+    theme: Theme = "light"
+    minutes: float = Field(5, gt=0, le=devices.HISTORY_SECONDS / 60)
+    """How far back to go, without a `start`."""
+
+
+@router.get("/runs/{run_id}/charts/load", response_model=PlotlyFigure)
+def chart_run_load(
+    context: AppContext, run_id: str, query: Annotated[RunLoadQuery, Query()]
+) -> Response:
+    """Load, step time and memory over time, with the epochs marked."""
+    with context.database.read() as session:
+        run = runs.find_row(session, run_id)
+        key = runs.latest_attempt_key(session, run)
+        window = (load.POINTS, query.start, query.end)
+        samples = series.read(session, series.run_samples(key), *window)
+        steps = series.read(session, series.run_steps(key), *window)
+        spans = [load.EpochSpan(*span) for span in epochs.spans(session, key, *window[1:])]
+    if run.started_at is None:
+        return _send(empty("The run has not started.", query.theme))
+    panels = load.run_panels(run.device_kind, compact=query.compact)
+    return _send(
+        load.load_figure(
+            panels, samples, query.theme, steps=steps, origin=run.started_at, epochs=spans
+        )
+    )
+
+
+@router.get("/runs/{run_id}/charts/epochs", response_model=PlotlyFigure)
+def chart_epoch_times(context: AppContext, run_id: str, theme: Theme = "light") -> Response:
+    with context.database.read() as session:
+        run = runs.find_row(session, run_id)
+        timings = epochs.timings(session, runs.latest_attempt_key(session, run))
+    return _send(epoch_times_figure(timings, run.device_kind, theme))
+
+
+@router.get("/runs/{run_id}/charts/metric", response_model=PlotlyFigure)
+def chart_metric(
+    context: AppContext, run_id: str, name: str = "loss", theme: Theme = "light"
+) -> Response:
+    """One of Keras' metrics by epoch, with its validation twin."""
+    with context.database.read() as session:
+        key = runs.latest_attempt_key(session, runs.find_row(session, run_id))
+        metrics = epochs.metrics(session, key, (name, f"val_{name}"))
+    return _send(metric_figure(metrics, name, theme))
+
+
+@router.get("/jobs/{job_id}/charts/{measure}", response_model=PlotlyFigure)
+def chart_comparison(
+    context: AppContext, job_id: str, measure: Measure, theme: Theme = "light"
+) -> Response:
+    """Epoch time or throughput against batch size, one line for each device."""
+    with context.database.read() as session:
+        its_runs = jobs.find(session, job_id).runs
+    kinds = {run.device or "": run.device_kind or "cpu" for run in its_runs}
+    return _send(comparison_figure(compare(its_runs), kinds, measure, theme))
+
+
+@router.get("/devices/{device_id}/charts/load", response_model=PlotlyFigure)
+def chart_device_load(
+    context: AppContext, device_id: str, query: Annotated[DeviceLoadQuery, Query()]
+) -> Response:
+    start = time.time() - 60 * query.minutes if query.start is None else query.start
+    with context.database.read() as session:
+        device = devices.find(session, device_id)
+        stream = series.device_samples(device.id)
+        samples = series.read(session, stream, load.POINTS, start, query.end)
+    figure = load.load_figure(load.device_panels(device.kind), samples, query.theme)
+    figure["layout"]["meta"]["window_seconds"] = 60 * query.minutes
+    return _send(figure)
+
+
+def _send(figure: Figure) -> Response:
+    return Response(to_json(figure), media_type="application/json")

@@ -1,0 +1,37 @@
+"""Routes for devices."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from fitscope.app import devices
+from fitscope.app.api.samples import Columns, SampleQuery, columns_response
+from fitscope.app.context import AppContext
+from fitscope.app.store import series
+from fitscope.schemas import Device, Page
+
+router = APIRouter(prefix="/devices", tags=["devices"])
+
+
+@router.get("")
+def list_devices(context: AppContext) -> Page[Device]:
+    """Every device that a worker has reported, on one page."""
+    with context.database.read() as session:
+        return Page[Device](items=devices.list_devices(session))
+
+
+@router.get("/{device_id}")
+def get_device(context: AppContext, device_id: str) -> Device:
+    with context.database.read() as session:
+        return devices.find(session, device_id)
+
+
+@router.get("/{device_id}/samples", response_model=Columns)
+def get_device_samples(
+    context: AppContext, device_id: str, query: Annotated[SampleQuery, Query()]
+) -> Response:
+    """Up to six hours of load, in columns of equal length. Unknown is null."""
+    with context.database.read() as session:
+        stream = series.device_samples(devices.find(session, device_id).id)
+        samples = series.read(session, stream, query.points, query.start, query.end)
+    return columns_response(samples, always=("gpu_percent", "cpu_percent"))

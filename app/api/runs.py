@@ -1,0 +1,120 @@
+"""Routes for runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import FileResponse
+from sqlalchemy.orm import Session
+
+from fitscope.analysis.series import Series
+from fitscope.app import jobs, output, run_files, runs
+from fitscope.app.api.downloads import as_attachment
+from fitscope.app.api.samples import Columns, SampleQuery, columns_response
+from fitscope.app.context import AppContext
+from fitscope.app.paging import Paging, read_cursor
+from fitscope.app.queue import lifecycle, planning
+from fitscope.app.runs import RunFilters
+from fitscope.app.store import epochs, series
+from fitscope.schemas import Job, MeasuredEpoch, Output, Page, Run, RunBrief
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+
+@router.get("", response_model=Page[Run] | Page[RunBrief])
+def list_runs(context: AppContext, filters: Annotated[RunFilters, Query()]) -> Response:
+    """Newest first."""
+    page: Page[Run] | Page[RunBrief]
+    with context.database.read() as session:
+        rows, cursor = runs.search(session, filters)
+        if filters.view == "brief":
+            page = Page[RunBrief](items=runs.briefs(session, rows), next=cursor)
+        else:
+            page = Page[Run](items=runs.whole(session, rows), next=cursor)
+    return Response(page.model_dump_json(), media_type="application/json")
+
+
+@router.get("/{run_id}")
+def get_run(context: AppContext, run_id: str) -> Run:
+    with context.database.read() as session:
+        return runs.whole(session, [runs.find_row(session, run_id)])[0]
+
+
+@router.get("/{run_id}/epochs")
+def list_epochs(
+    context: AppContext, run_id: str, paging: Annotated[Paging, Query()]
+) -> Page[MeasuredEpoch]:
+    """Oldest first."""
+    with context.database.read() as session:
+        key = runs.latest_attempt_key(session, runs.find_row(session, run_id))
+        found = epochs.after(session, key, read_cursor(paging.cursor) or 0, paging.limit + 1)
+    page = found[: paging.limit]
+    cursor = str(page[-1][0]) if len(found) > len(page) else None
+    return Page[MeasuredEpoch](items=[epoch for _, epoch in page], next=cursor)
+
+
+@router.get("/{run_id}/samples", response_model=Columns)
+def get_run_samples(
+    context: AppContext, run_id: str, query: Annotated[SampleQuery, Query()]
+) -> Response:
+    """Load, five times a second, in columns of equal length. Unknown is null."""
+    with context.database.read() as session:
+        samples = _read(session, series.run_samples(_attempt_key(session, run_id)), query)
+    return columns_response(samples, always=("gpu_percent", "cpu_percent"))
+
+
+@router.get("/{run_id}/steps", response_model=Columns)
+def get_step_times(
+    context: AppContext, run_id: str, query: Annotated[SampleQuery, Query()]
+) -> Response:
+    """The mean and the slowest step of each quarter of a second, in columns."""
+    with context.database.read() as session:
+        steps = _read(session, series.run_steps(_attempt_key(session, run_id)), query)
+    return columns_response(steps, always=("step_seconds", "step_max_seconds"))
+
+
+@router.get("/{run_id}/output")
+def get_output(
+    context: AppContext, run_id: str, cursor: str | None = None, tail: bool = False
+) -> Output:
+    """The console, in pieces of about 200 kB. `tail` gives the last piece instead of the next."""
+    with context.database.read() as session:
+        return output.read(session, runs.find_row(session, run_id), cursor, tail)
+
+
+@router.get("/{run_id}/files/{path:path}", response_class=FileResponse)
+def download_file(context: AppContext, run_id: str, path: str) -> FileResponse:
+    """One of the run's `files`."""
+    return FileResponse(
+        run_files.find(context, run_id, path),
+        headers=as_attachment(path.rpartition("/")[2]),
+        media_type="application/octet-stream",
+    )
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(context: AppContext, run_id: str) -> Run:
+    """The job's other runs go on."""
+    lifecycle.cancel_run(context, run_id)
+    return get_run(context, run_id)
+
+
+@router.post("/{run_id}/rerun", status_code=201)
+def rerun_run(context: AppContext, run_id: str) -> Job:
+    """Queue a new job of this one run."""
+    job_id = planning.repeat_run(context, run_id)
+    with context.database.read() as session:
+        return jobs.find(session, job_id)
+
+
+@router.delete("/{run_id}", status_code=204)
+def delete_run(context: AppContext, run_id: str) -> None:
+    """Stops it, and removes all that it recorded and wrote. A job goes with its last run."""
+    lifecycle.delete_run(context, run_id)
+
+
+def _attempt_key(session: Session, run_id: str) -> int:
+    return runs.latest_attempt_key(session, runs.find_row(session, run_id))
+
+
+def _read(session: Session, stream: str, query: SampleQuery) -> Series:
+    return series.read(session, stream, query.points, query.start, query.end)

@@ -1,0 +1,63 @@
+"""The routes that workers use."""
+
+import secrets
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request
+from fastapi.concurrency import run_in_threadpool
+
+from fitscope.app import devices, ingest, run_files
+from fitscope.app.context import AppContext
+from fitscope.app.queue import claims
+from fitscope.recording.protocol import (
+    Assignment,
+    Claim,
+    EventBatch,
+    Heartbeat,
+    HeartbeatReply,
+    Receipt,
+)
+from fitscope.settings import HOST_ID_PATTERN
+
+router = APIRouter(tags=["workers"])
+
+AttemptNumber = Annotated[int, Path(ge=1, le=10**6)]
+
+
+@router.post("/hosts/{host_id}/heartbeat")
+def report_host(
+    context: AppContext,
+    host_id: Annotated[str, Path(pattern=HOST_ID_PATTERN)],
+    heartbeat: Heartbeat,
+) -> HeartbeatReply:
+    """A machine's devices and their newest samples, once a second."""
+    return devices.record_heartbeat(context, host_id, heartbeat)
+
+
+@router.post("/runs/{run_id}/claim")
+def claim_run(context: AppContext, run_id: str, claim: Claim) -> Assignment:
+    """Take a run that was offered to this device. Only one claim succeeds; the rest get 409."""
+    return claims.claim(context, run_id, claim.device_id)
+
+
+@router.post("/runs/{run_id}/attempts/{attempt}/events")
+def add_events(
+    context: AppContext, run_id: str, attempt: AttemptNumber, batch: EventBatch
+) -> Receipt:
+    """Store events that are not stored yet, and renew the lease."""
+    return ingest.receive(context, run_id, attempt, batch)
+
+
+@router.put("/runs/{run_id}/attempts/{attempt}/files", status_code=204)
+async def add_file(
+    context: AppContext, run_id: str, attempt: AttemptNumber, path: str, request: Request
+) -> None:
+    """The body is a file that the run wrote, at `path` within its folder."""
+    upload = context.settings.make_folder("files") / f"upload-{secrets.token_hex(8)}"
+    try:
+        with upload.open("wb") as file:
+            async for piece in request.stream():
+                await run_in_threadpool(file.write, piece)
+        await run_in_threadpool(run_files.keep, context, run_id, attempt, path, upload)
+    finally:
+        upload.unlink(missing_ok=True)

@@ -1,0 +1,53 @@
+"""A run's headline figures, kept in its row so that lists never read epochs."""
+
+from collections.abc import Sequence
+
+from sqlalchemy.orm import Session
+
+from fitscope.analysis.timing import Timing, commonest_batch_size, summarise
+from fitscope.app.store import epochs
+from fitscope.recording.measurements import Epoch, Fit, Progress
+from fitscope.recording.values import Record
+
+_ALWAYS_SUMMARISE_UP_TO = 200
+_MOST_METRICS = 12
+
+
+class Headline(Record):
+    timing: Timing = Timing()
+    batch_size: int | None = None
+    epochs_done: int = 0
+    epochs_summarised: int = 0
+    metrics: dict[str, float | None] = {}
+    diverged: bool = False
+    progress: Progress | None = None
+    first_epoch: int = 1
+    """Of the fit in progress."""
+    stage: int | None = None
+    """Of the fit in progress, once it has finished an epoch."""
+    fit: int = 0
+    framework_peak_bytes: int | None = None
+
+    def add_fit(self, fit: Fit) -> None:
+        if fit.fit > self.fit:
+            self.fit, self.stage = fit.fit, None
+            self.first_epoch = fit.settings.initial_epoch + 1
+        if not self.epochs_done:
+            self.batch_size = fit.settings.batch_size
+
+    def add_epochs(self, new: Sequence[Epoch]) -> None:
+        self.epochs_done += len(new)
+        self.stage = new[-1].stage if new[-1].fit == self.fit else None
+        by_interest = sorted(new[-1].metrics.items(), key=lambda item: "loss" not in item[0])
+        self.metrics = dict(by_interest[:_MOST_METRICS])
+        self.diverged |= any("loss" in name for epoch in new for name in epoch.non_finite)
+
+    def refresh(self, session: Session, attempt_key: int, *, final: bool) -> None:
+        """A median needs every epoch, so a long run's is redone each 5%, and when it ends."""
+        behind = self.epochs_done - self.epochs_summarised
+        eager = final or self.epochs_done <= _ALWAYS_SUMMARISE_UP_TO
+        if behind and (eager or behind * 20 >= self.epochs_summarised):
+            timings = epochs.timings(session, attempt_key)
+            self.timing = summarise(timings)
+            self.batch_size = commonest_batch_size(timings) or self.batch_size
+            self.epochs_summarised = len(timings)

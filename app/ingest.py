@@ -1,0 +1,197 @@
+"""The one write path: stores a batch of a run's events, exactly once."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import insert
+from sqlalchemy.orm import Session
+
+from fitscope.analysis.series import Series
+from fitscope.app.context import Context
+from fitscope.app.devices import known_columns
+from fitscope.app.headline import Headline
+from fitscope.app.live import NewsType
+from fitscope.app.problems import NotFoundError
+from fitscope.app.queue import lifecycle
+from fitscope.app.store import epochs, series
+from fitscope.app.store.tables import AttemptRow, FitRow, OutputRow, RunRow
+from fitscope.recording import events
+from fitscope.recording.measurements import Epoch, Fit, Progress
+from fitscope.recording.protocol import EventBatch, Receipt, StopReason
+from fitscope.schemas import MeasuredEpoch
+
+_MOST_NOTICES = 50
+_MOST_OTHER_PROCESSES = 50
+_MOST_ANNOUNCED_EPOCHS = 100
+
+_Row = tuple[float, dict[str, float | None]]
+
+
+def receive(context: Context, run_id: str, number: int, batch: EventBatch) -> Receipt:
+    gone = Receipt(received=0, stop="superseded", deleted=True)
+    with context.database.write() as session:
+        try:
+            run = lifecycle.lock_run(session, run_id)
+        except NotFoundError:
+            return gone
+        attempt = lifecycle.find_attempt(session, run, number)
+        if attempt is None:
+            return gone
+        if number == run.attempt:
+            run.heard_at = time.time()
+        if batch.after <= attempt.received:  # Otherwise the receipt sends the sender back.
+            _Intake(context, session, run, attempt).store(batch.events)
+        return Receipt(received=attempt.received, stop=_stop_reason(run, attempt))
+
+
+def give_up(context: Context, run_id: str, unless_heard_since: float) -> None:
+    """End the attempt of a worker that has stopped renewing its lease."""
+    with context.database.write() as session, suppress(NotFoundError):
+        run = lifecycle.lock_run(session, run_id)
+        attempt = lifecycle.find_attempt(session, run, run.attempt)
+        heard_at = run.heard_at or 0
+        if attempt and run.status == "running" and heard_at < unless_heard_since:
+            end = events.EndEvent(
+                type="end",
+                time=heard_at,
+                status="failed",
+                kind="interrupted",
+                message="The run was interrupted: its worker stopped answering.",
+            )
+            _Intake(context, session, run, attempt, end).store([])
+
+
+def _stop_reason(run: RunRow, attempt: AttemptRow) -> StopReason | None:
+    if run.cancel_requested:
+        return "cancelled"
+    return None if attempt.status == "running" else "superseded"
+
+
+class _Intake:
+    """Gathers one batch by kind, so that each table is written once."""
+
+    def __init__(
+        self,
+        context: Context,
+        session: Session,
+        run: RunRow,
+        attempt: AttemptRow,
+        end: events.EndEvent | None = None,
+    ) -> None:
+        self._context, self._session, self._run, self._attempt = context, session, run, attempt
+        self._is_current = attempt.number == run.attempt
+        self._headline = Headline(**run.live) if self._is_current else Headline()
+        self._end = end
+        self._samples: list[_Row] = []
+        self._steps: list[_Row] = []
+        self._epochs: list[tuple[int, Epoch]] = []
+        self._output: list[dict[str, Any]] = []
+        self._fits: dict[int, Fit] = {}
+        self._has_output = self._has_progress = False
+
+    def store(self, batch: list[tuple[int, events.Event]]) -> None:
+        received = self._attempt.received
+        for number, event in batch:
+            if number > received:
+                received = number
+                self._take(number, event)
+        self._attempt.received = received
+        self._store_series()
+        self._store_rows()
+        if self._is_current:
+            has_ended = self._end is not None or self._attempt.status != "running"
+            self._headline.refresh(self._session, self._attempt.key, final=has_ended)
+            self._run.live = self._headline.model_dump(exclude_defaults=True)
+        if self._has_progress:
+            self._announce("progress", progress=self._headline.progress)
+        if self._end:
+            lifecycle.end_attempt(self._context, self._session, self._run, self._attempt, self._end)
+
+    def _take(self, number: int, event: events.Event) -> None:
+        if isinstance(event, events.SampleEvent):
+            self._take_sample(event)
+        elif isinstance(event, events.ProgressEvent):
+            self._take_progress(event)
+        elif isinstance(event, events.EpochEvent):
+            self._epochs.append((number, event))
+            self._take_peak(event.framework_peak_bytes)
+        elif isinstance(event, events.OutputEvent):
+            self._attempt.pending_output, self._has_output = event.pending, True
+            if event.text:
+                self._output.append({"event": number, "text": event.text})
+        elif isinstance(event, events.EndEvent):
+            self._end = event
+        else:
+            self._take_description(event)
+            self._has_progress = True
+
+    def _take_description(self, event: events.Event) -> None:
+        attempt = self._attempt
+        if isinstance(event, events.FitEvent):
+            self._fits[event.fit] = event
+            self._headline.add_fit(event)
+        elif isinstance(event, events.FitEndEvent):
+            self._headline.progress = None
+        elif isinstance(event, events.EnvironmentEvent):
+            attempt.environment = attempt.environment | event.values
+        elif isinstance(event, events.OverridesEvent):
+            attempt.applied_overrides = attempt.applied_overrides | event.applied
+        elif isinstance(event, events.NoticeEvent) and event.message not in attempt.notices:
+            attempt.notices = [*attempt.notices, event.message][:_MOST_NOTICES]
+
+    def _take_sample(self, event: events.SampleEvent) -> None:
+        values = known_columns(event.values)
+        if (peak := self._headline.framework_peak_bytes) is not None:
+            values = values | {"framework_peak_bytes": peak}
+        self._samples.append((event.time, values))
+        attempt = self._attempt
+        if event.unavailable:
+            attempt.unavailable = attempt.unavailable | event.unavailable
+        if event.other_processes:
+            seen = {process["pid"]: process for process in attempt.other_processes}
+            seen |= {process.pid: process.model_dump() for process in event.other_processes}
+            attempt.other_processes = list(seen.values())[:_MOST_OTHER_PROCESSES]
+
+    def _take_progress(self, event: events.ProgressEvent) -> None:
+        progress = Progress(**event.model_dump())
+        if progress.step_seconds is not None:
+            times = event.model_dump(include={"step_seconds", "step_max_seconds"})
+            self._steps.append((event.time, times))
+        elif (before := self._headline.progress) and before.fit == progress.fit:
+            progress.step_seconds = before.step_seconds  # Keeps the time left between reports.
+        self._headline.progress, self._has_progress = progress, True
+        self._take_peak(event.framework_peak_bytes)
+
+    def _take_peak(self, peak_bytes: int | None) -> None:
+        if peak_bytes is not None:
+            self._headline.framework_peak_bytes = peak_bytes
+
+    def _store_series(self) -> None:
+        key = self._attempt.key
+        streams = {series.run_samples(key): self._samples, series.run_steps(key): self._steps}
+        for stream, rows in streams.items():
+            if rows:
+                new = Series.from_rows(rows)
+                series.append(self._session, stream, new)
+                self._announce("samples", columns=new.thin(500).to_columns())
+
+    def _store_rows(self) -> None:
+        session, key = self._session, self._attempt.key
+        for number, fit in self._fits.items():
+            description = fit.model_dump(include=set(Fit.model_fields))
+            session.merge(FitRow(attempt_key=key, fit=number, description=description))
+        if self._epochs:
+            epochs.add(session, key, self._epochs)
+            self._headline.add_epochs([epoch for _, epoch in self._epochs])
+            for _, epoch in self._epochs[-_MOST_ANNOUNCED_EPOCHS:]:
+                self._announce("epoch", epoch=MeasuredEpoch(**epoch.model_dump()))
+        if self._output:
+            session.execute(insert(OutputRow).values(attempt_key=key), self._output)
+        if self._has_output:
+            self._announce("output")
+
+    def _announce(self, news_type: NewsType, **fields: Any) -> None:
+        if self._is_current:
+            names = {"run_id": self._run.id, "job_id": self._run.job_id}
+            self._context.hub.announce(self._session, news_type, **names, **fields)

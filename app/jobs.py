@@ -1,0 +1,50 @@
+"""Reads jobs."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from fitscope.analysis import forecast
+from fitscope.app import runs
+from fitscope.app.paging import Filters, newest_first
+from fitscope.app.problems import NotFoundError, quoted
+from fitscope.app.store.tables import JobRow, RunRow
+from fitscope.recording.values import storable
+from fitscope.schemas import ACTIVE, Job, Page, RunBrief
+
+
+def find(session: Session, job_id: str) -> Job:
+    if row := session.scalar(select(JobRow).where(JobRow.id == storable(job_id))):
+        return _with_runs(session, [row])[0]
+    raise NotFoundError(f"There is no job {quoted(job_id)}.")
+
+
+def search(session: Session, filters: Filters) -> Page[Job]:
+    rows, cursor = newest_first(session, JobRow, select(JobRow), filters)
+    return Page[Job](items=_with_runs(session, rows), next=cursor)
+
+
+def _with_runs(session: Session, rows: Sequence[JobRow]) -> list[Job]:
+    query = select(RunRow).where(RunRow.job_id.in_([row.id for row in rows])).order_by(RunRow.key)
+    by_job: dict[str | None, list[RunBrief]] = defaultdict(list)
+    for run in runs.briefs(session, session.scalars(query).all()):
+        by_job[run.job_id].append(run)
+    return [_describe(row, by_job[row.id]) for row in rows]
+
+
+def _describe(row: JobRow, its_runs: list[RunBrief]) -> Job:
+    ends = [run.ended_at for run in its_runs if run.ended_at]
+    return Job.model_validate(
+        {
+            **vars(row),
+            "started_at": min((run.started_at for run in its_runs if run.started_at), default=None),
+            "ended_at": None if row.status in ACTIVE else max(ends, default=None),
+            "runs_done": sum(run.status not in ACTIVE for run in its_runs),
+            "fraction_done": forecast.job_fraction_done(its_runs),
+            "seconds_left": forecast.job_seconds_left(its_runs, time.time()),
+            "runs": its_runs,
+        }
+    )

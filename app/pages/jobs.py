@@ -1,0 +1,59 @@
+"""The list of jobs, and one job."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from fitscope.analysis.comparison import compare, device_labels
+from fitscope.app import jobs, workloads
+from fitscope.app.context import AppContext
+from fitscope.app.pages.new_job import prefilled_address
+from fitscope.app.pages.rendering import render, see
+from fitscope.app.paging import Filters
+from fitscope.app.queue import lifecycle, planning
+
+router = APIRouter(prefix="/jobs")
+
+
+@router.get("")
+def jobs_page(
+    context: AppContext, request: Request, filters: Annotated[Filters, Query()]
+) -> Response:
+    with context.database.read() as session:
+        values = {
+            "page": jobs.search(session, filters),
+            "filters": filters,
+            "workloads": workloads.list_recent(session, filters.workload),
+        }
+    return render(request, "jobs.html", values)
+
+
+@router.get("/{job_id}")
+def job_page(context: AppContext, request: Request, job_id: str) -> Response:
+    with context.database.read() as session:
+        job = jobs.find(session, job_id)
+    values = {
+        "job": job,
+        "comparison": compare(job.runs),
+        "labels": device_labels(job.runs),
+        "edit_address": prefilled_address(job.request),
+        "broker_down": context.broker_down.is_set(),
+    }
+    return render(request, "job.html", values)
+
+
+@router.post("/{job_id}/cancel")
+def cancel_job(context: AppContext, job_id: str) -> Response:
+    lifecycle.cancel_job(context, job_id)
+    return see(f"/jobs/{job_id}")
+
+
+@router.post("/{job_id}/rerun")
+def rerun_job(context: AppContext, job_id: str) -> Response:
+    return see(f"/jobs/{planning.repeat_job(context, job_id)}")
+
+
+@router.post("/{job_id}/delete")
+def delete_job(context: AppContext, job_id: str) -> Response:
+    lifecycle.delete_job(context, job_id)
+    return see("/jobs")

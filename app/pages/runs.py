@@ -1,0 +1,57 @@
+"""The list of runs, and one run."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from fitscope.app import devices, runs, workloads
+from fitscope.app.context import AppContext
+from fitscope.app.pages.rendering import render, see
+from fitscope.app.queue import lifecycle, planning
+from fitscope.app.runs import RunFilters
+
+router = APIRouter(prefix="/runs")
+
+_EPOCHS_SHOWN = 50
+
+
+@router.get("")
+def runs_page(
+    context: AppContext, request: Request, filters: Annotated[RunFilters, Query()]
+) -> Response:
+    with context.database.read() as session:
+        rows, cursor = runs.search(session, filters)
+        values = {
+            "runs": runs.briefs(session, rows),
+            "cursor": cursor,
+            "filters": filters,
+            "workloads": workloads.list_recent(session, filters.workload),
+            "devices": devices.list_devices(session),
+        }
+    return render(request, "runs.html", values)
+
+
+@router.get("/{run_id}")
+def run_page(context: AppContext, request: Request, run_id: str) -> Response:
+    with context.database.read() as session:
+        (run,) = runs.whole(session, [runs.find_row(session, run_id)], latest_only=_EPOCHS_SHOWN)
+    names = (name.removeprefix("val_") for epoch in run.epochs for name in epoch.metrics)
+    metrics = list(dict.fromkeys(["loss", *names]))
+    return render(request, "run.html", {"run": run, "metrics": metrics})
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(context: AppContext, run_id: str) -> Response:
+    lifecycle.cancel_run(context, run_id)
+    return see(f"/runs/{run_id}")
+
+
+@router.post("/{run_id}/rerun")
+def rerun_run(context: AppContext, run_id: str) -> Response:
+    return see(f"/jobs/{planning.repeat_run(context, run_id)}")
+
+
+@router.post("/{run_id}/delete")
+def delete_run(context: AppContext, run_id: str) -> Response:
+    lifecycle.delete_run(context, run_id)
+    return see("/runs")

@@ -1,0 +1,58 @@
+"""The front page, signing in, the devices and the API's docs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request, Response
+from sqlalchemy import select
+
+from fitscope.app import devices
+from fitscope.app.access import local_address
+from fitscope.app.context import AppContext
+from fitscope.app.pages.rendering import render, see
+from fitscope.app.store.tables import RunRow
+
+router = APIRouter()
+
+
+@router.get("/")
+def front_page(context: AppContext) -> Response:
+    with context.database.read() as session:
+        has_runs = session.scalar(select(RunRow.key).limit(1)) is not None
+    return see("/jobs" if has_runs else "/jobs/new")
+
+
+@router.get("/favicon.ico")
+def icon() -> Response:
+    return see("/static/icon.svg")
+
+
+@router.get("/sign-in")
+def sign_in_page(request: Request, next: str = "/", wrong: bool = False) -> Response:
+    return render(request, "sign_in.html", {"next": next, "wrong": wrong})
+
+
+@router.post("/sign-in")
+def sign_in(
+    context: AppContext,
+    request: Request,
+    token: Annotated[str, Form()] = "",
+    next: Annotated[str, Form()] = "/",
+) -> Response:
+    # People paste the whole link as often as the token.
+    if context.access.is_token(token) or context.access.is_token(token.rpartition("token=")[2]):
+        return context.access.sign_in(request, see(local_address(next)))
+    return render(request, "sign_in.html", {"next": next, "wrong": True}, 401)
+
+
+@router.get("/devices")
+def devices_page(
+    context: AppContext, request: Request, minutes: Annotated[int, Query(ge=1, le=360)] = 5
+) -> Response:
+    with context.database.read() as session:
+        found = devices.list_devices(session)
+    return render(request, "devices.html", {"devices": found, "minutes": minutes})
+
+
+@router.get("/docs")
+def api_docs_page(request: Request) -> Response:
+    return render(request, "api_docs.html", {})

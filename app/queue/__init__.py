@@ -1,0 +1,1 @@
+"""From a job's request to its runs' ends: planning, offering, claiming, leases and cancelling."""

@@ -1,0 +1,53 @@
+"""Grants a run and its device to the worker that asks first."""
+
+import time
+
+from sqlalchemy import update
+
+from fitscope.app import devices, workloads
+from fitscope.app.context import Context
+from fitscope.app.problems import ConflictError
+from fitscope.app.queue import lifecycle, placement
+from fitscope.app.store.tables import AttemptRow, DeviceRow, HostRow, RunRow
+from fitscope.recording.protocol import Assignment, Overrides
+
+
+def claim(context: Context, run_id: str, device_id: str) -> Assignment:
+    with context.database.write() as session:
+        device = session.get(DeviceRow, device_id)
+        if device is None:
+            raise ConflictError("That device has not reported yet.")
+        session.get(HostRow, device.host_id, with_for_update=True)
+        run = lifecycle.lock_run(session, run_id)
+        if run.status != "queued" or run.offered_to != device_id:
+            raise ConflictError("That run is not on offer to this device.")
+        running = devices.occupants(session)
+        busy = [row for row in devices.all_rows(session) if row.id in running]
+        if not placement.is_free(device, busy):
+            raise ConflictError("That device is busy.")
+        if run.device_name is None:  # The job came before any worker: this one sets the model.
+            siblings = update(RunRow).where(RunRow.job_id == run.job_id, RunRow.device == "cpu")
+            session.execute(siblings.values(device_name=device.name))
+        now = time.time()
+        run.status, run.device_id, run.device_name = "running", device.id, device.name
+        run.attempt, run.started_at, run.heard_at, run.live = run.attempt + 1, now, now, {}
+        session.add(
+            AttemptRow(
+                run_key=run.key,
+                number=run.attempt,
+                device_id=device.id,
+                status="running",
+                started_at=now,
+            )
+        )
+        lifecycle.runs_changed(context, session, [run])
+        workload = workloads.find(session, run.workload or "")
+        return Assignment(
+            run_id=run.id,
+            attempt=run.attempt,
+            workload=workload.id,
+            file_name=workload.file_name,
+            overrides=Overrides(**run.overrides),
+            trial=run.trial,
+            time_limit_seconds=run.time_limit_seconds,
+        )

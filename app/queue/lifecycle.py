@@ -1,0 +1,145 @@
+"""Every change of a run's status, and of the job's status that follows from it."""
+
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from fitscope.app.context import Context
+from fitscope.app.problems import NotFoundError, quoted
+from fitscope.app.store import series
+from fitscope.app.store.database import after_commit
+from fitscope.app.store.tables import AttemptRow, JobRow, RunRow
+from fitscope.recording.events import EndEvent
+from fitscope.recording.values import storable
+from fitscope.schemas import ACTIVE, Status
+
+MAX_ATTEMPTS = 3
+
+
+def lock_run(session: Session, run_id: str) -> RunRow:
+    """Locks its job first, so that the runs of one job change that job's status in turn."""
+    is_it = RunRow.id == storable(run_id)
+    job_id = select(RunRow.job_id).where(is_it).scalar_subquery()
+    session.execute(select(JobRow.key).where(JobRow.id == job_id).with_for_update())
+    if run := session.scalar(select(RunRow).where(is_it).with_for_update()):
+        return run
+    raise NotFoundError(f"There is no run {quoted(run_id)}.")
+
+
+def find_attempt(session: Session, run: RunRow, number: int) -> AttemptRow | None:
+    query = select(AttemptRow).where(AttemptRow.run_key == run.key, AttemptRow.number == number)
+    return session.scalar(query)
+
+
+def end_attempt(
+    context: Context, session: Session, run: RunRow, attempt: AttemptRow, end: EndEvent
+) -> None:
+    """An attempt that has been superseded ends too, but no longer speaks for its run."""
+    attempt.status, attempt.error, attempt.ended_at = end.status, end.message, end.time
+    attempt.traceback, attempt.exit_code = end.traceback, end.exit_code
+    series.seal(session, series.run_samples(attempt.key))
+    series.seal(session, series.run_steps(attempt.key))
+    was_given_up = run.error_kind == "interrupted" and end.kind != "interrupted"
+    if attempt.number != run.attempt or not (run.status in ACTIVE or was_given_up):
+        return
+    run.status, run.error, run.error_kind = end.status, end.message, end.kind
+    run.ended_at = end.time
+    if end.kind == "interrupted" and run.cancel_requested:
+        run.status, run.error, run.error_kind = "cancelled", None, None
+    elif end.kind == "interrupted" and run.job_id and run.attempt < MAX_ATTEMPTS:
+        run.status, run.error, run.error_kind, run.ended_at = "queued", None, None, None
+    elif end.kind == "interrupted" and run.job_id:
+        run.error = f"{end.message} It was tried {MAX_ATTEMPTS} times."
+    runs_changed(context, session, [run])
+
+
+def runs_changed(context: Context, session: Session, runs: Sequence[RunRow]) -> None:
+    """Call after changing the status of runs of one job."""
+    for run in runs:
+        run.offered_to = run.offered_at = None
+        context.hub.announce(session, "run", run_id=run.id, job_id=run.job_id, status=run.status)
+    if runs and runs[0].job_id:
+        _refresh_job(context, session, runs[0].job_id)
+    after_commit(session, context.queue_changed.set)
+
+
+def job_status(runs: Iterable[tuple[str, str | None]]) -> Status:
+    """From each run's status and kind of error."""
+    outcomes = set(runs)
+    statuses = {status for status, _ in outcomes}
+    if statuses == {"queued"}:
+        return "queued"
+    if statuses & set(ACTIVE):
+        return "running"
+    if "cancelled" in statuses:
+        return "cancelled"
+    # That a batch size does not fit is one of the answers that a job is run to get.
+    failures = {kind for status, kind in outcomes if status == "failed"} - {"out_of_memory"}
+    return "failed" if failures or "succeeded" not in statuses else "succeeded"
+
+
+def cancel_run(context: Context, run_id: str) -> None:
+    with context.database.write() as session:
+        _cancel(context, session, [lock_run(session, run_id)])
+
+
+def cancel_job(context: Context, job_id: str) -> None:
+    with context.database.write() as session:
+        _cancel(context, session, _lock_job(session, job_id))
+
+
+def delete_run(context: Context, run_id: str) -> None:
+    """A run in progress is stopped: its worker hears that it is gone."""
+    with context.database.write() as session:
+        _delete(context, session, [lock_run(session, run_id)])
+
+
+def delete_job(context: Context, job_id: str) -> None:
+    with context.database.write() as session:
+        _delete(context, session, _lock_job(session, job_id))
+
+
+def _lock_job(session: Session, job_id: str) -> list[RunRow]:
+    job = session.scalar(select(JobRow).where(JobRow.id == storable(job_id)).with_for_update())
+    if job is None:
+        raise NotFoundError(f"There is no job {quoted(job_id)}.")
+    query = select(RunRow).where(RunRow.job_id == job.id).order_by(RunRow.key)
+    return list(session.scalars(query.with_for_update()))
+
+
+def _cancel(context: Context, session: Session, runs: list[RunRow]) -> None:
+    active = [run for run in runs if run.status in ACTIVE]
+    for run in active:
+        run.cancel_requested = True  # A running one ends when its worker has stopped it.
+        if run.status == "queued":
+            run.status, run.ended_at = "cancelled", time.time()
+    runs_changed(context, session, active)
+
+
+def _delete(context: Context, session: Session, runs: list[RunRow]) -> None:
+    keys = [run.key for run in runs]
+    attempts = session.scalars(select(AttemptRow.key).where(AttemptRow.run_key.in_(keys))).all()
+    streams = (series.run_samples, series.run_steps)
+    series.forget(session, [stream(key) for key in attempts for stream in streams])
+    session.execute(delete(RunRow).where(RunRow.key.in_(keys)))
+    for run in runs:
+        context.hub.announce(session, "run", run_id=run.id, job_id=run.job_id, status="deleted")
+        after_commit(session, partial(context.files.remove, run.id))
+    if job_id := runs[0].job_id:
+        _refresh_job(context, session, job_id)
+    after_commit(session, context.queue_changed.set)
+
+
+def _refresh_job(context: Context, session: Session, job_id: str) -> None:
+    job = session.scalars(select(JobRow).where(JobRow.id == job_id)).one()
+    query = select(RunRow.status, RunRow.error_kind).where(RunRow.job_id == job_id).distinct()
+    outcomes = [(status, kind) for status, kind in session.execute(query)]
+    if not outcomes:
+        session.delete(job)
+        context.hub.announce(session, "job", job_id=job_id, status="deleted")
+    elif (status := job_status(outcomes)) != job.status:
+        job.status = status
+        context.hub.announce(session, "job", job_id=job_id, status=status)

@@ -1,0 +1,50 @@
+"""Takes in and finds the files that runs wrote."""
+
+import os
+import shutil
+from pathlib import Path
+
+from sqlalchemy import func, select
+
+from fitscope import units
+from fitscope.app import runs
+from fitscope.app.context import Context
+from fitscope.app.problems import InvalidError, NotFoundError, TooLargeError, quoted
+from fitscope.app.queue import lifecycle
+from fitscope.app.store.tables import FileRow
+from fitscope.recording.protocol import MAX_FILE_BYTES, MAX_FILES
+from fitscope.recording.values import storable
+
+_LONGEST_PATH_BYTES = 1024
+
+
+def keep(context: Context, run_id: str, number: int, path: str, upload: Path) -> None:
+    """Move a finished upload into the store. Sending a file again replaces it."""
+    path = storable(path)
+    if len(path.encode()) > _LONGEST_PATH_BYTES or {"", ".", ".."} & set(path.split("/")):
+        raise InvalidError({"path": f"{quoted(path)} is not a short, relative path."})
+    size_bytes = os.path.getsize(upload)
+    with context.database.write() as session:
+        attempt = lifecycle.find_attempt(session, lifecycle.lock_run(session, run_id), number)
+        if attempt is None:
+            raise NotFoundError(f"The run has no attempt {number}.")
+        others = select(func.count(), func.coalesce(func.sum(FileRow.size_bytes), 0)).where(
+            FileRow.attempt_key == attempt.key, FileRow.path != path
+        )
+        count, total_bytes = session.execute(others).one()
+        if count >= MAX_FILES or total_bytes + size_bytes > MAX_FILE_BYTES:
+            limit = f"{MAX_FILES:,} files and {units.size(MAX_FILE_BYTES)}"
+            raise TooLargeError({"file": f"A run may keep up to {limit}."})
+        session.merge(FileRow(attempt_key=attempt.key, path=path, size_bytes=size_bytes))
+        target = context.files.locate(run_id, number, path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(upload, target)
+
+
+def find(context: Context, run_id: str, path: str) -> Path:
+    with context.database.read() as session:
+        run = runs.find_row(session, run_id)
+    target = context.files.locate(run.id, run.attempt, storable(path))
+    if not target.is_file():
+        raise NotFoundError(f"The run has no file {quoted(path)}.")
+    return target

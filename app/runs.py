@@ -1,0 +1,140 @@
+"""Reads runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from fitscope.analysis import timing
+from fitscope.app import devices
+from fitscope.app.headline import Headline
+from fitscope.app.paging import Filters, newest_first
+from fitscope.app.problems import NotFoundError, quoted
+from fitscope.app.queue.lifecycle import find_attempt
+from fitscope.app.store import epochs
+from fitscope.app.store.tables import AttemptRow, FileRow, FitRow, RunRow
+from fitscope.recording.values import Text, storable
+from fitscope.schemas import Attempt, MeasuredEpoch, Run, RunBrief
+
+_FROM_ROW = [name for name in RunBrief.model_fields if name in RunRow.__table__.columns]
+_FROM_ATTEMPT = [
+    "environment",
+    "applied_overrides",
+    "notices",
+    "unavailable",
+    "other_processes",
+    "traceback",
+    "exit_code",
+]
+
+
+class RunFilters(Filters):
+    job: Text = Field("", max_length=200)
+    device: Text = Field("", max_length=200)
+    """A kind or an id."""
+    view: Literal["full", "brief"] = "full"
+    """`brief` leaves out the epochs and other lists, and so stays quick for long runs."""
+
+
+def find_row(session: Session, run_id: str) -> RunRow:
+    if run := session.scalar(select(RunRow).where(RunRow.id == storable(run_id))):
+        return run
+    raise NotFoundError(f"There is no run {quoted(run_id)}.")
+
+
+def latest_attempt_key(session: Session, run: RunRow) -> int:
+    """For a run that has not started, a key under which nothing is stored."""
+    attempt = find_attempt(session, run, run.attempt)
+    return attempt.key if attempt else 0
+
+
+def search(session: Session, filters: RunFilters) -> tuple[Sequence[RunRow], str | None]:
+    query = select(RunRow)
+    if filters.job:
+        query = query.where(RunRow.job_id == filters.job)
+    if filters.device:
+        columns = (RunRow.device, RunRow.device_kind, RunRow.device_id)
+        query = query.where(or_(*(column == filters.device for column in columns)))
+    return newest_first(session, RunRow, query, filters)
+
+
+def briefs(session: Session, rows: Sequence[RunRow]) -> list[RunBrief]:
+    return [RunBrief(**fields) for fields in _brief_fields(session, rows)]
+
+
+def whole(session: Session, rows: Sequence[RunRow], latest_only: int | None = None) -> list[Run]:
+    """`latest_only` keeps just that many of each attempt's epochs and fits, for a page."""
+    attempts: dict[int, list[AttemptRow]] = defaultdict(list)
+    query = select(AttemptRow).where(AttemptRow.run_key.in_([row.key for row in rows]))
+    for attempt in session.scalars(query.order_by(AttemptRow.number)):
+        attempts[attempt.run_key].append(attempt)
+    keys = [attempt.key for of_run in attempts.values() for attempt in of_run]
+    if latest_only:
+        epoch_lists = {key: epochs.latest(session, key, latest_only) for key in keys}
+    else:
+        epoch_lists = epochs.of_attempts(session, keys)
+    lists = _fits_and_files(session, keys, latest_only)
+    runs = []
+    for row, fields in zip(rows, _brief_fields(session, rows), strict=True):
+        if attempts[row.key]:
+            *earlier, latest = attempts[row.key]
+            fields |= {name: getattr(latest, name) for name in _FROM_ATTEMPT}
+            fields |= lists[latest.key] | {"epochs": epoch_lists[latest.key]}
+            fields["attempts"] = [_describe(each, epoch_lists[each.key]) for each in earlier]
+        runs.append(Run(**fields))
+    return runs
+
+
+def _describe(attempt: AttemptRow, its_epochs: list[MeasuredEpoch]) -> Attempt:
+    return Attempt.model_validate({**vars(attempt), "epochs": its_epochs})
+
+
+def _fits_and_files(
+    session: Session, keys: list[int], most_fits: int | None
+) -> dict[int, dict[str, list[Any]]]:
+    lists: dict[int, dict[str, list[Any]]] = {key: {"fits": [], "files": []} for key in keys}
+    fits = select(FitRow).where(FitRow.attempt_key.in_(keys))
+    fits = fits.order_by(FitRow.attempt_key.desc(), FitRow.fit.desc()).limit(most_fits)
+    for fit in reversed(session.scalars(fits).all()):
+        lists[fit.attempt_key]["fits"].append(fit.description)
+    files = select(FileRow).where(FileRow.attempt_key.in_(keys)).order_by(FileRow.path)
+    for file in session.scalars(files):
+        lists[file.attempt_key]["files"].append({"path": file.path, "size_bytes": file.size_bytes})
+    return lists
+
+
+def _brief_fields(session: Session, rows: Sequence[RunRow]) -> list[dict[str, Any]]:
+    places, online = {}, []
+    if any(row.status == "queued" for row in rows):
+        queue = select(RunRow.key).where(RunRow.status == "queued").order_by(RunRow.key)
+        places = {key: place for place, key in enumerate(session.scalars(queue), start=1)}
+        online = [device for device in devices.all_rows(session) if devices.is_online(device)]
+    described = []
+    for row in rows:
+        fields = {name: getattr(row, name) for name in _FROM_ROW} | _headline_fields(row)
+        if row.status == "queued":
+            fields["queue_position"] = places[row.key]
+            if not any(devices.can_take(device, row) for device in online):
+                fields["waiting_for"] = f"No worker is online for {row.device}."
+        described.append(fields)
+    return described
+
+
+def _headline_fields(row: RunRow) -> dict[str, Any]:
+    headline = Headline(**row.live)
+    fields = headline.timing.model_dump() | {
+        "batch_size": row.overrides.get("batch_size") or headline.batch_size,
+        "epochs_done": headline.epochs_done,
+        "metrics": headline.metrics,
+        "diverged": headline.diverged,
+    }
+    if row.status == "running" and (progress := headline.progress):
+        is_same_model = headline.stage == headline.timing.stage
+        epoch_seconds = headline.timing.epoch_seconds if is_same_model else None
+        fields["progress"] = progress
+        fields["fraction_done"] = timing.fraction_done(progress, headline.first_epoch)
+        fields["seconds_left"] = timing.seconds_left(progress, epoch_seconds)
+    return fields

@@ -1,0 +1,1 @@
+"""The SQL store. Nothing outside `app` touches it."""

@@ -1,0 +1,93 @@
+"""Stores and reads epochs. The timing figures are columns, and the rest is one JSON object."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, cast
+
+from sqlalchemy import Select, insert, select
+from sqlalchemy.orm import Session
+
+from fitscope.analysis.timing import TimedEpoch
+from fitscope.app.store.tables import EpochRow
+from fitscope.recording.measurements import Epoch
+from fitscope.schemas import MeasuredEpoch
+
+_TABLE = EpochRow.__table__
+_COLUMNS = tuple(name for name in Epoch.model_fields if name in _TABLE.columns)
+_DETAILS = set(Epoch.model_fields) - set(_COLUMNS)
+
+
+def add(session: Session, attempt_key: int, epochs: Sequence[tuple[int, Epoch]]) -> None:
+    rows = [
+        {
+            "attempt_key": attempt_key,
+            "event": event,
+            **{name: getattr(epoch, name) for name in _COLUMNS},
+            "details": epoch.model_dump(include=_DETAILS, exclude_defaults=True),
+        }
+        for event, epoch in epochs
+    ]
+    session.execute(insert(EpochRow).execution_options(render_nulls=True), rows)
+
+
+def timings(session: Session, attempt_key: int) -> Sequence[TimedEpoch]:
+    """Every epoch's timing columns, without the cost of parsing the rest."""
+    query = select(*(_TABLE.columns[name] for name in _COLUMNS))
+    rows = session.execute(
+        query.where(EpochRow.attempt_key == attempt_key).order_by(EpochRow.event)
+    )
+    return cast(Sequence[TimedEpoch], rows.all())
+
+
+def spans(
+    session: Session, attempt_key: int, start: float | None, end: float | None
+) -> list[tuple[float, float, bool]]:
+    """When each epoch that touches a range of time began and ended, and if it was warm-up."""
+    ended_at = EpochRow.started_at + EpochRow.seconds
+    query = select(EpochRow.started_at, ended_at, EpochRow.warmup).where(
+        EpochRow.attempt_key == attempt_key,
+        ended_at >= (start or 0),
+        EpochRow.started_at <= (math.inf if end is None else end),
+    )
+    return cast(
+        list[tuple[float, float, bool]], session.execute(query.order_by(EpochRow.event)).all()
+    )
+
+
+def metrics(
+    session: Session, attempt_key: int, names: Sequence[str]
+) -> list[dict[str, float | None]]:
+    """Each epoch's values for those of the named metrics that it has."""
+    query = (
+        select(EpochRow.details).where(EpochRow.attempt_key == attempt_key).order_by(EpochRow.event)
+    )
+    logs = (details.get("metrics", {}) for details in session.scalars(query))
+    return [{name: log[name] for name in names if name in log} for log in logs]
+
+
+def of_attempts(session: Session, attempt_keys: Sequence[int]) -> dict[int, list[MeasuredEpoch]]:
+    epochs: dict[int, list[MeasuredEpoch]] = defaultdict(list)
+    for row in session.execute(_in(attempt_keys).order_by(EpochRow.attempt_key, EpochRow.event)):
+        epochs[row.attempt_key].append(_read(row))
+    return epochs
+
+
+def after(
+    session: Session, attempt_key: int, event: int, limit: int
+) -> list[tuple[int, MeasuredEpoch]]:
+    query = _in([attempt_key]).where(EpochRow.event > event).order_by(EpochRow.event)
+    return [(row.event, _read(row)) for row in session.execute(query.limit(limit))]
+
+
+def latest(session: Session, attempt_key: int, limit: int) -> list[MeasuredEpoch]:
+    rows = session.execute(_in([attempt_key]).order_by(EpochRow.event.desc()).limit(limit))
+    return [_read(row) for row in rows][::-1]
+
+
+def _in(attempt_keys: Sequence[int]) -> Select[*tuple[Any, ...]]:
+    return select(_TABLE).where(EpochRow.attempt_key.in_(attempt_keys))
+
+
+def _read(row: Any) -> MeasuredEpoch:
+    return MeasuredEpoch(**{name: getattr(row, name) for name in _COLUMNS}, **row.details)

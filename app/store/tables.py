@@ -1,0 +1,221 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Text,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Object = dict[str, Any]
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        # SQLite's INTEGER has 64 bits, and is the only type of key that it numbers by itself.
+        int: BigInteger().with_variant(Integer, "sqlite"),
+        float: Double,
+        str: Text,
+        bytes: LargeBinary,
+        Object: JSON(none_as_null=True),
+        list[Any]: JSON,
+    }
+
+
+class ScriptRow(Base):
+    __tablename__ = "scripts"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    file_name: Mapped[str]
+    created_at: Mapped[float]
+    parameters: Mapped[list[Any]]
+    content: Mapped[bytes] = mapped_column(deferred=True)
+
+
+class HostRow(Base):
+    """Locked while one of its devices is granted to a run."""
+
+    __tablename__ = "hosts"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    gpu_note: Mapped[str | None]
+
+
+class DeviceRow(Base):
+    __tablename__ = "devices"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"))
+    kind: Mapped[str]
+    name: Mapped[str]
+    memory_bytes: Mapped[int | None]
+    details: Mapped[Object]
+    problem: Mapped[str | None]
+    seen_at: Mapped[float]
+    sampled_at: Mapped[float] = mapped_column(default=0)
+    latest: Mapped[Object] = mapped_column(default=dict)
+    unavailable: Mapped[Object] = mapped_column(default=dict)
+    other_processes: Mapped[list[Any]] = mapped_column(default=list)
+
+
+class JobRow(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "status", "key"), {"sqlite_autoincrement": True})
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[str]
+    name: Mapped[str]
+    workload: Mapped[str]
+    search_text: Mapped[str]
+    status: Mapped[str]
+    request: Mapped[Object]
+    created_at: Mapped[float]
+
+
+class RunRow(Base):
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "status", "key"), {"sqlite_autoincrement": True})
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    """Also the order of the queue."""
+    id: Mapped[str] = mapped_column(unique=True)
+    job_id: Mapped[str | None] = mapped_column(
+        ForeignKey("jobs.id", ondelete="CASCADE"), index=True
+    )
+    name: Mapped[str]
+    workload: Mapped[str | None]
+    search_text: Mapped[str]
+    overrides: Mapped[Object]
+    repeat: Mapped[int] = mapped_column(default=1)
+    trial: Mapped[bool] = mapped_column(default=False)
+    time_limit_seconds: Mapped[float | None]
+
+    device: Mapped[str | None]
+    """As the job named it: a kind or an id."""
+    device_kind: Mapped[str | None]
+    device_name: Mapped[str | None]
+    """While queued, the model of hardware that it must run on."""
+    device_id: Mapped[str | None]
+
+    status: Mapped[str]
+    error: Mapped[str | None]
+    error_kind: Mapped[str | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    cancel_requested: Mapped[bool] = mapped_column(default=False)
+    offered_to: Mapped[str | None]
+    offered_at: Mapped[float | None]
+    heard_at: Mapped[float | None]
+    """When its worker last renewed the lease, by the server's clock."""
+    created_at: Mapped[float]
+    started_at: Mapped[float | None]
+    ended_at: Mapped[float | None]
+
+    live: Mapped[Object] = mapped_column(default=dict)
+    """The latest attempt's headline figures and progress, so that lists read no epochs."""
+
+
+class AttemptRow(Base):
+    __tablename__ = "attempts"
+    __table_args__ = (UniqueConstraint("run_key", "number"), {"sqlite_autoincrement": True})
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    run_key: Mapped[int] = mapped_column(ForeignKey("runs.key", ondelete="CASCADE"))
+    number: Mapped[int]
+    device_id: Mapped[str | None]
+    status: Mapped[str]
+    error: Mapped[str | None]
+    traceback: Mapped[str | None]
+    exit_code: Mapped[int | None]
+    started_at: Mapped[float]
+    ended_at: Mapped[float | None]
+    received: Mapped[int] = mapped_column(default=0)
+    """The number of the last event stored."""
+    environment: Mapped[Object] = mapped_column(default=dict)
+    applied_overrides: Mapped[Object] = mapped_column(default=dict)
+    notices: Mapped[list[Any]] = mapped_column(default=list)
+    unavailable: Mapped[Object] = mapped_column(default=dict)
+    other_processes: Mapped[list[Any]] = mapped_column(default=list)
+    pending_output: Mapped[str] = mapped_column(default="")
+
+
+class _OfAttempt:
+    attempt_key: Mapped[int] = mapped_column(
+        ForeignKey("attempts.key", ondelete="CASCADE"), primary_key=True, sort_order=-1
+    )
+
+
+class FitRow(_OfAttempt, Base):
+    __tablename__ = "fits"
+
+    fit: Mapped[int] = mapped_column(primary_key=True)
+    description: Mapped[Object]
+
+
+class EpochRow(_OfAttempt, Base):
+    __tablename__ = "epochs"
+
+    event: Mapped[int] = mapped_column(primary_key=True)
+    """The number of the event that brought it, which gives the order."""
+    fit: Mapped[int]
+    epoch: Mapped[int]
+    stage: Mapped[int]
+    warmup: Mapped[bool]
+    partial: Mapped[bool]
+    started_at: Mapped[float | None]
+    seconds: Mapped[float]
+    steps: Mapped[int | None]
+    samples: Mapped[int | None]
+    batch_size: Mapped[int | None]
+    step_median_seconds: Mapped[float | None]
+    details: Mapped[Object]
+    """The epoch's other fields: its metrics, its breakdown and so on."""
+
+
+class OutputRow(_OfAttempt, Base):
+    __tablename__ = "output"
+
+    event: Mapped[int] = mapped_column(primary_key=True)
+    text: Mapped[str]
+
+
+class FileRow(_OfAttempt, Base):
+    __tablename__ = "files"
+
+    path: Mapped[str] = mapped_column(primary_key=True)
+    size_bytes: Mapped[int]
+
+
+class ChunkRow(Base):
+    """Up to 1,024 samples of one stream, in columns. `store/series.py` has the format."""
+
+    __tablename__ = "series_chunks"
+    __table_args__ = (Index(None, "stream", "sealed", "start_time"),)
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    stream: Mapped[str]
+    sealed: Mapped[bool]
+    start_time: Mapped[float]
+    end_time: Mapped[float]
+    row_count: Mapped[int]
+    names: Mapped[str]
+    # Before `data`, so that SQLite reads a roll-up without walking through the data's pages.
+    rollup: Mapped[bytes | None]
+    data: Mapped[bytes]

@@ -1,0 +1,38 @@
+// The connection to the server's event stream. It runs in a shared worker where there is one.
+
+/**
+ * @typedef {object} News
+ * @property {string} type One of the server's event types, or "offline".
+ * @property {Record<string, any>} data
+ */
+
+const TYPES = "ready job run progress epoch samples output devices device_samples".split(" ");
+const RETRY_MILLISECONDS = 1000;
+
+/**
+ * @param {(news: News) => void} deliver
+ * @returns {() => void} Closes the connection.
+ */
+export function connect(deliver) {
+  /** @type {EventSource} */
+  let source;
+  let timer = 0;
+  const open = () => {
+    source = new EventSource("/api/v1/events");
+    for (const type of TYPES) {
+      source.addEventListener(type, (event) => deliver({ type, data: JSON.parse(event.data) }));
+    }
+    // The browser gives up for good after an error status, such as a proxy's 502.
+    source.onerror = () => {
+      const refused = source.readyState === EventSource.CLOSED;
+      source.close();
+      deliver({ type: "offline", data: { refused } });
+      timer = setTimeout(open, RETRY_MILLISECONDS);
+    };
+  };
+  open();
+  return () => {
+    clearTimeout(timer);
+    source.close();
+  };
+}

@@ -1,0 +1,52 @@
+// Starts whatever the page's markup asks for.
+
+import { Chart } from "./chart.js";
+import { connectionStatus } from "./connection-status.js";
+import { Console } from "./console.js";
+import { livePage, showLocalTimes } from "./page.js";
+import { follow } from "./stream.js";
+import { startThemeSwitch } from "./theme.js";
+
+/** @type {Map<Element, Chart | Console>} */
+const widgets = new Map();
+
+function updateWidgets() {
+  for (const [element, widget] of widgets) {
+    if (element.isConnected) continue;
+    widget.dispose();
+    widgets.delete(element);
+  }
+  for (const element of document.querySelectorAll("[data-chart], [data-console]")) {
+    if (widgets.has(element) || !(element instanceof HTMLElement)) continue;
+    widgets.set(element, element.dataset.chart ? new Chart(element) : new Console(element));
+  }
+}
+
+function refreshWidgets() {
+  for (const widget of widgets.values()) widget.refresh();
+}
+
+showLocalTimes(document);
+startThemeSwitch(refreshWidgets);
+updateWidgets();
+
+if (document.body.dataset.watch) {
+  const updatePage = livePage(updateWidgets);
+  const showStatus = connectionStatus((paused) => setPaused(paused));
+  const setPaused = follow((news) => {
+    showStatus(news);
+    updatePage(news);
+    for (const widget of widgets.values()) widget.hear(news);
+  });
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (!(target instanceof HTMLSelectElement)) return;
+  if (target.dataset.chartOption) refreshWidgets();
+  else if (target.form?.hasAttribute("data-filters")) target.form.requestSubmit();
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target instanceof HTMLFormElement && event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});

@@ -1,0 +1,42 @@
+/**
+ * Makes a function that asks for `work`: at once if it is idle, and otherwise once more when it
+ * has finished and rested. Slow work rests longer, so that no page can swamp the server.
+ *
+ * @param {() => Promise<void>} work
+ * @param {number} restMilliseconds
+ */
+export function paced(work, restMilliseconds) {
+  let isBusy = false;
+  let isWanted = false;
+  return async () => {
+    isWanted = true;
+    if (isBusy) return;
+    isBusy = true;
+    while (isWanted) {
+      isWanted = false;
+      const began = performance.now();
+      try {
+        await work();
+      } catch (error) {
+        // A lost connection is shown by the stream, whose next "ready" asks again.
+        if (!(error instanceof Unreachable)) reportError(error);
+      }
+      const rest = Math.max(restMilliseconds, 2 * (performance.now() - began));
+      await new Promise((resolve) => setTimeout(resolve, rest));
+    }
+    isBusy = false;
+  };
+}
+
+class Unreachable extends Error {}
+
+/** @param {string | URL} address */
+export async function fetchText(address) {
+  try {
+    const response = await fetch(address);
+    const { status, redirected } = response;
+    return { text: await response.text(), status, ok: response.ok && !redirected };
+  } catch (cause) {
+    throw new Unreachable("The server did not answer.", { cause });
+  }
+}

@@ -1,0 +1,49 @@
+// Brings the server's events to this tab while it is visible and not paused. Each time they start
+// again the first is "ready", on which everything is fetched afresh, so there are no gaps.
+
+import { connect } from "./event-source.js";
+
+/** @typedef {import("./event-source.js").News} News */
+
+/**
+ * @param {(news: News) => void} deliver
+ * @returns {(paused: boolean) => void}
+ */
+export function follow(deliver) {
+  const setWanted = "SharedWorker" in window ? throughWorker(deliver) : directly(deliver);
+  let isPaused = false;
+  const update = () => setWanted(!isPaused && !document.hidden);
+  document.addEventListener("visibilitychange", update);
+  addEventListener("pagehide", () => setWanted(false));
+  addEventListener("pageshow", (event) => event.persisted && update());
+  update();
+  return (paused) => {
+    isPaused = paused;
+    update();
+  };
+}
+
+/**
+ * @param {News} news
+ * @param {string | undefined} id Of a job, a run or a device. Nothing means everything.
+ */
+export function isAbout({ data }, id) {
+  const ids = [data.job_id, data.run_id, data.device_id].filter(Boolean);
+  return !id || ids.length === 0 || ids.includes(id);
+}
+
+/** @param {(news: News) => void} deliver */
+function throughWorker(deliver) {
+  const { port } = new SharedWorker("/static/js/shared-stream.js", { type: "module" });
+  port.onmessage = (event) => deliver(event.data);
+  return (/** @type {boolean} */ wanted) => port.postMessage(wanted);
+}
+
+/** @param {(news: News) => void} deliver */
+function directly(deliver) {
+  let close = () => {};
+  return (/** @type {boolean} */ wanted) => {
+    close();
+    close = wanted ? connect(deliver) : () => {};
+  };
+}

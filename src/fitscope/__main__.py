@@ -1,0 +1,6 @@
+"""`python -m fitscope`."""
+
+from fitscope.cli.main import main
+
+if __name__ == "__main__":
+    main()

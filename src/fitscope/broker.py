@@ -1,0 +1,38 @@
+"""The Celery configuration that the server and the workers must agree on."""
+
+from typing import Any
+
+from fitscope.settings import Settings
+
+RUN_TASK = "fitscope.run"
+
+
+def queue_name(device_id: str) -> str:
+    return f"fitscope-{device_id}"
+
+
+def celery_config(settings: Settings) -> dict[str, Any]:
+    """A message is only a hint to claim a run, so it is acknowledged early and may be lost."""
+    return {
+        "broker_url": settings.broker_url or "filesystem://localhost",
+        "broker_transport_options": _transport_options(settings),
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "broker_channel_error_retry": True,
+        "task_ignore_result": True,
+        "task_publish_retry": False,
+        "worker_prefetch_multiplier": 1,
+        "worker_enable_remote_control": False,
+    }
+
+
+def _transport_options(settings: Settings) -> dict[str, Any]:
+    if settings.broker_url:
+        return {"socket_connect_timeout": 3, "socket_timeout": 10, "max_retries": 0}
+    messages = str(settings.make_folder("broker", "messages"))
+    return {
+        "data_folder_in": messages,
+        "data_folder_out": messages,
+        "control_folder": str(settings.make_folder("broker", "control")),
+        "polling_interval": 0.1,
+    }

@@ -1,0 +1,83 @@
+"""What workers and the server say to each other over HTTP."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from fitscope.recording.events import Event, OtherProcess
+from fitscope.recording.values import Count, Json, Record, Text, UnixTime
+
+MAX_FILE_BYTES = 2**30
+"""The most that the files of one run may take up on the server."""
+MAX_FILES = 1000
+
+DeviceKind = Literal["cpu", "gpu"]
+DeviceId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
+Constant = bool | int | float | Text
+StopReason = Literal["cancelled", "superseded"]
+
+
+class DeviceSample(Record):
+    time: UnixTime
+    values: dict[Text, float | None]
+
+
+class DeviceReport(Record):
+    id: DeviceId
+    kind: DeviceKind
+    name: Text
+    memory_bytes: Count | None = None
+    details: dict[Text, Json] = {}
+    problem: Text | None = None
+    """Why it cannot take runs now."""
+    samples: list[DeviceSample] = []
+    unavailable: dict[Text, Text] = {}
+    other_processes: list[OtherProcess] = []
+
+
+class Heartbeat(Record):
+    devices: list[DeviceReport]
+    gpu_note: Text | None = None
+    """Why the machine has no GPU, or why a card was left out."""
+
+
+class HeartbeatReply(Record):
+    busy: bool
+    """Whether a run is on any of the machine's devices."""
+
+
+class Claim(Record):
+    device_id: DeviceId
+
+
+class Overrides(Record):
+    """Settings applied from outside the script. What is null stays as the script has it."""
+
+    batch_size: int | None = None
+    epochs: int | None = None
+    constants: dict[Text, Constant] = {}
+
+
+class Assignment(Record):
+    run_id: str
+    attempt: int
+    workload: str
+    file_name: str
+    overrides: Overrides
+    trial: bool
+    time_limit_seconds: float | None = None
+
+
+class EventBatch(Record):
+    after: Count
+    """The number of the last event that the sender believes has arrived, or 0."""
+    events: list[tuple[Count, Event]] = []
+    """Each event with its number, which is the journal's length once it was written."""
+
+
+class Receipt(Record):
+    received: int
+    """The number of the last event stored. The sender goes on from there."""
+    stop: StopReason | None = None
+    deleted: bool = False
+    """True when the run no longer exists, so that nothing more need be sent."""

@@ -1,0 +1,70 @@
+"""Reads a journal, which may still be growing or may have been cut off."""
+
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+
+from fitscope.recording.events import Event
+
+logger = logging.getLogger(__name__)
+
+MAX_EVENT_BYTES = 4 * 2**20
+
+Kind = TypeVar("Kind")
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+
+
+def read_events(path: Path, after: int = 0) -> Iterator[tuple[int, Event]]:
+    """Yield the events that follow event number `after`, each with its own number.
+
+    An event's number is the offset of its end, so readers need no counter in common with writers.
+    """
+    with path.open("rb") as file:
+        file.seek(after)
+        for line in _whole_lines(file):
+            if (event := _parse(line)) is not None:
+                yield file.tell(), event
+
+
+def find_last(path: Path, kind: type[Kind]) -> Kind | None:
+    """The last event of a kind that only comes near the end, without reading a long journal."""
+    with path.open("rb") as file:
+        if file.seek(max(0, path.stat().st_size - MAX_EVENT_BYTES)):
+            file.readline()
+        start = file.tell()
+    found = [event for _, event in read_events(path, start) if isinstance(event, kind)]
+    return found[-1] if found else None
+
+
+def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
+    overlong = False
+    while piece := file.readline(MAX_EVENT_BYTES):
+        if not piece.endswith(b"\n"):
+            if len(piece) < MAX_EVENT_BYTES:
+                return  # Still being written. Reading on would split it in two.
+            overlong = True
+        elif overlong:
+            overlong = False
+        elif len(piece) > 1:
+            yield piece
+
+
+def _parse(line: bytes) -> Event | None:
+    try:
+        return _EVENT.validate_python(_load(line))
+    except (ValueError, RecursionError) as error:
+        logger.warning("Skipped a damaged journal line: %.200s", error)
+        return None
+
+
+def _load(line: bytes) -> object:
+    try:
+        return from_json(line)
+    except ValueError:
+        return json.loads(line)  # Slower, but it accepts an undecodable file name's surrogates.

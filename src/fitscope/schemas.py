@@ -1,0 +1,193 @@
+"""Runs, jobs and devices as the API returns them."""
+
+from typing import Generic, Literal, TypeVar
+
+from pydantic import Field, computed_field
+
+from fitscope.analysis.timing import Timing
+from fitscope.recording.events import FailureKind, OtherProcess
+from fitscope.recording.measurements import Epoch, Fit, Progress
+from fitscope.recording.protocol import Constant, DeviceKind, Overrides
+from fitscope.recording.values import Json, Record
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+
+Item = TypeVar("Item")
+
+
+class Page(Record, Generic[Item]):
+    items: list[Item]
+    next: str | None = None
+    """Pass it as `cursor` for the next page. Null on the last one."""
+
+
+class Parameter(Record):
+    """A top-level constant of the script, which a job can set."""
+
+    name: str = Field(examples=["ACTIVATION"])
+    default: Constant = Field(examples=["relu"])
+    help: str | None = None
+    choices: list[Constant] | None = Field(None, examples=[["relu", "tanh"]])
+
+
+class Workload(Record):
+    id: str = Field(examples=["tabular-mlp"])
+    name: str = Field(examples=["Small classifier at batch size 10"])
+    built_in: bool
+    file_name: str = Field(examples=["tabular_mlp.py"])
+    description: str | None = None
+    data: str | None = None
+    """What it trains on, and whether that is real or generated."""
+    parameters: list[Parameter] = []
+    created_at: float | None = None
+
+
+class Device(Record):
+    id: str = Field(examples=["lab-1-gpu-3f9a01c2"])
+    kind: DeviceKind
+    name: str = Field(examples=["NVIDIA GeForce GTX 1070"])
+    online: bool
+    host: str = Field(examples=["lab-1"])
+    memory_bytes: int | None = None
+    details: dict[str, Json] = {}
+    problem: str | None = None
+    """Why it is not online, where that is known."""
+    gpu_note: str | None = None
+    """On a machine's CPU: why the machine has no GPU, or why a card was left out."""
+    run_id: str | None = None
+    """The run that is on it now."""
+    seen_at: float
+    latest: dict[str, float | None] = {}
+    """Its newest sample. Empty when it has stopped reporting."""
+    unavailable: dict[str, str] = {}
+    """Why columns of its samples are null."""
+    other_processes: list[OtherProcess] = []
+
+
+class MeasuredEpoch(Epoch):
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def samples_per_second(self) -> float | None:
+        return self.samples / self.seconds if self.samples and self.seconds else None
+
+
+class Finding(Record):
+    id: str
+    severity: Literal["problem", "note"]
+    title: str
+    evidence: str
+    fix: str
+
+
+class Attempt(Record):
+    """An earlier try at a run, which was interrupted."""
+
+    number: int
+    status: Status
+    error: str | None = None
+    device_id: str | None = None
+    started_at: float
+    ended_at: float | None = None
+    epochs: list[MeasuredEpoch] = []
+
+
+class RunFile(Record):
+    path: str = Field(examples=["model.keras"])
+    size_bytes: int
+
+
+class RunBrief(Timing):
+    """A run without its lists. Times named `_at` are Unix seconds."""
+
+    id: str = Field(examples=["5c1e0a9b7d42"])
+    job_id: str | None = None
+    name: str = Field(examples=["tabular-mlp"])
+    workload: str | None = Field(None, examples=["tabular-mlp"])
+    status: Status
+    error: str | None = None
+    error_kind: FailureKind | None = None
+    device: str | None = Field(None, examples=["cpu"])
+    """The device as the job named it: a kind or an id."""
+    device_kind: DeviceKind | None = None
+    device_id: str | None = Field(None, examples=["lab-1-cpu"])
+    """The device that took the run."""
+    device_name: str | None = None
+    batch_size: int | None = Field(None, examples=[256])
+    """The size asked for, or else the commonest size of the script's own batches."""
+    overrides: Overrides = Overrides()
+    repeat: int = 1
+    trial: bool = False
+    """True when the run ends with the script's first `fit`, and its saves are discarded."""
+    attempt: int = 0
+    """How many times it has been started."""
+    time_limit_seconds: float | None = None
+    created_at: float
+    started_at: float | None = None
+    ended_at: float | None = None
+    cancel_requested: bool = False
+    queue_position: int | None = None
+    """Its place among all queued runs, from 1."""
+    waiting_for: str | None = None
+    """Set when it is queued and no device that could take it is online."""
+    epochs_done: int = 0
+    progress: Progress | None = None
+    """Null outside `fit`."""
+    fraction_done: float | None = None
+    seconds_left: float | None = None
+    """An estimate, for the `fit` in progress."""
+    metrics: dict[str, float | None] = {}
+    """The latest epoch's."""
+    diverged: bool = False
+    """True once a loss has been NaN or infinite."""
+
+
+class Run(RunBrief):
+    epochs: list[MeasuredEpoch] = []
+    findings: list[Finding] = []
+    attempts: list[Attempt] = []
+    fits: list[Fit] = []
+    environment: dict[str, Json] = {}
+    applied_overrides: dict[str, str] = {}
+    """For each override, how it reached the script."""
+    notices: list[str] = []
+    unavailable: dict[str, str] = {}
+    """Why columns of its samples are null."""
+    other_processes: list[OtherProcess] = []
+    """Processes seen on its GPU that were not its own."""
+    files: list[RunFile] = []
+    """What the script wrote in its folder."""
+    traceback: str | None = None
+    exit_code: int | None = None
+
+
+class Job(Record):
+    id: str = Field(examples=["9b3d6f20c1aa"])
+    kind: Literal["train"] = "train"
+    name: str = Field(examples=["tabular-mlp"])
+    workload: str = Field(examples=["tabular-mlp"])
+    status: Status
+    """`failed` when a run failed, unless it ran out of memory and another succeeded."""
+    request: dict[str, Json]
+    """What was submitted. Posting it to `/jobs` makes the same job again."""
+    created_at: float
+    started_at: float | None = None
+    ended_at: float | None = None
+    runs_done: int = 0
+    fraction_done: float = 0
+    seconds_left: float | None = None
+    """An estimate from the runs so far, which leaves out any wait for other jobs."""
+    runs: list[RunBrief] = []
+
+
+class Output(Record):
+    text: str
+    """Whole lines of standard output and error."""
+    pending: str = ""
+    """The line still being written."""
+    next: str
+    """Pass it as `cursor` to get only what follows."""
+    more: bool = False
+    """True when more lines are already waiting."""
+    skipped: bool = False
+    """True when `tail` left earlier lines out."""

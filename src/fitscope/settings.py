@@ -1,0 +1,104 @@
+"""Every setting, once. Each is a `FITSCOPE_*` variable, and some are flags too."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from fitscope.errors import FitscopeError
+
+HOST_ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FITSCOPE_", env_ignore_empty=True, use_attribute_docstrings=True
+    )
+
+    home: Path = Path("~/.fitscope")
+    """The data folder."""
+    host: str = "127.0.0.1"
+    """The address that the server listens on."""
+    port: int = Field(8600, ge=0, le=65535)
+    """The port that the server listens on. 0 picks a free one."""
+    url: str | None = None
+    """The server's address, for workers and commands."""
+    token: str | None = Field(None, repr=False)
+    """The access token. Without it, one is made and kept in the data folder."""
+    allowed_hosts: Annotated[list[str], NoDecode] = []
+    """Host names that the server answers to, besides localhost and IP addresses."""
+    database_url: str | None = Field(None, repr=False)
+    """A PostgreSQL or SQLite URL. Without it, SQLite in the data folder."""
+    broker_url: str | None = Field(None, repr=False)
+    """A Redis URL. Without it, Celery's filesystem broker in the data folder."""
+    host_id: str | None = Field(None, pattern=HOST_ID_PATTERN)
+    """Names this machine in device ids. Without it, the host name."""
+    lease_seconds: float = Field(20, ge=2)
+    """How long a worker may be silent before its run counts as interrupted."""
+
+    @field_validator("home")
+    @classmethod
+    def _make_absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("token")
+    @classmethod
+    def _fit_in_a_header(cls, token: str | None) -> str | None:
+        if token is not None and not re.fullmatch(r"[!-~]+", token := token.strip()):
+            raise ValueError("it must be ASCII, without spaces")
+        return token
+
+    @field_validator("url")
+    @classmethod
+    def _be_http(cls, url: str | None) -> str | None:
+        if url is not None and not re.match(r"https?://[^/]", url):
+            raise ValueError("it must start with http:// or https://")
+        return url and url.rstrip("/")
+
+    @field_validator("broker_url")
+    @classmethod
+    def _be_redis(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("redis://", "rediss://", "redis+socket://")):
+            raise ValueError("it must be a Redis URL, such as redis://localhost:6379/0")
+        return url
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split_names(cls, names: Any) -> Any:
+        return re.findall(r"[^\s,;]+", names.lower()) if isinstance(names, str) else names
+
+    def make_folder(self, *parts: str) -> Path:
+        """A folder under the data folder, which only its owner may enter."""
+        folder = self.home.joinpath(*parts)
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise FitscopeError(
+                f"Cannot use the data folder {folder}: {error.strerror}. "
+                "Set FITSCOPE_HOME to a folder that you can write to."
+            ) from error
+        return folder
+
+    def to_environment(self) -> dict[str, str]:
+        """The variables that give a child process these settings."""
+        return {
+            f"FITSCOPE_{name.upper()}": ",".join(value) if isinstance(value, list) else str(value)
+            for name, value in self.model_dump(exclude_none=True).items()
+        }
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Read the environment. A flag that is not None wins over its variable."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise FitscopeError(
+            "\n".join(
+                f"FITSCOPE_{str(fault['loc'][0]).upper()} is not valid: "
+                f"{fault['msg'].removeprefix('Value error, ')}."
+                for fault in error.errors()
+            )
+        ) from None

@@ -1,0 +1,62 @@
+"""Formats figures for people, the same way in pages, charts and the terminal."""
+
+import math
+
+UNKNOWN = "–"
+
+
+def number(value: float | None) -> str:
+    """About three significant digits, and every digit before the point."""
+    if value is None:
+        return UNKNOWN
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.2e}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.3g}"))))
+    return f"{value:,.{max(0, 2 - magnitude)}f}"
+
+
+def count(value: int | None) -> str:
+    return UNKNOWN if value is None else f"{value:,}"
+
+
+def plural(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def duration(seconds: float | None) -> str:
+    """A measured time."""
+    if seconds is None:
+        return UNKNOWN
+    if seconds >= 120:
+        return rough_duration(seconds)
+    if 0 < seconds < 0.0009995:
+        return f"{number(seconds * 1e6)} µs"
+    if 0 < seconds < 0.9995:
+        return f"{number(seconds * 1e3)} ms"
+    return f"{number(seconds)} s"
+
+
+def rough_duration(seconds: float | None) -> str:
+    """A waiting time, in its two largest units."""
+    if seconds is None:
+        return UNKNOWN
+    minutes, whole_seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days} d {hours} h"
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {whole_seconds} s" if minutes else f"{whole_seconds} s"
+
+
+def size(byte_count: float | None) -> str:
+    if byte_count is None:
+        return UNKNOWN
+    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if byte_count >= 2**power:
+            scaled = byte_count / 2**power
+            return f"{int(scaled) if scaled == int(scaled) else number(scaled)} {unit}"
+    return plural(int(byte_count), "byte")

@@ -1,0 +1,110 @@
+"""One machine's workers: a Celery worker for each device, and the monitor that reports them."""
+
+import fcntl
+import logging
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fitscope.connection import Connection, ServerError
+from fitscope.credentials import find_server_url, find_token
+from fitscope.errors import FitscopeError
+from fitscope.hardware.devices import Device, default_host_id, discover
+from fitscope.processes import start_module, stop_processes
+from fitscope.settings import Settings
+from fitscope.worker.leftovers import deliver_leftovers
+from fitscope.worker.monitor import Monitor
+
+logger = logging.getLogger(__name__)
+
+_RESTART_SECONDS = 3
+_LEFTOVER_SECONDS = 5
+_STOP_SECONDS = 6
+
+
+def run_agent(settings: Settings, stop: threading.Event) -> None:
+    """Work until `stop` is set."""
+    host_id = settings.host_id or default_host_id()
+    joined = {"url": find_server_url(settings), "token": find_token(settings), "host_id": host_id}
+    settings = settings.model_copy(update=joined)
+    with _only_agent(settings, host_id):
+        connection = Connection.from_settings(settings, timeout_seconds=5)
+        inventory = discover(host_id)
+        monitor = Monitor(connection, host_id, inventory)
+        _check_token(monitor)
+        consumers = [_Consumer(settings, device) for device in inventory.devices]
+        monitor.start(stop)
+        tidy = threading.Thread(target=_deliver_until, args=(settings, stop), daemon=True)
+        tidy.start()
+        try:
+            while True:
+                monitor.problems = {each.device.id: each.keep_alive() for each in consumers}
+                if stop.wait(0.5):
+                    break
+        finally:
+            stop.set()
+            stop_processes([each.process for each in consumers], _STOP_SECONDS)
+            monitor.sign_off()
+
+
+class _Consumer:
+    def __init__(self, settings: Settings, device: Device) -> None:
+        self.device = device
+        self._environment = os.environ | settings.to_environment()
+        self._start()
+
+    def keep_alive(self) -> str | None:
+        """Restart the worker if it has ended. Returns why the device is unusable, if it is."""
+        code = self.process.poll()
+        if code is not None and time.monotonic() - self._started_at > _RESTART_SECONDS:
+            logger.warning("The worker for %s ended with %s. Restarting it.", self.device.id, code)
+            self._start()
+        return None if code is None else f"Its worker ended with code {code}, and is restarting."
+
+    def _start(self) -> None:
+        self._started_at = time.monotonic()
+        self.process: subprocess.Popen[bytes] = start_module(
+            "fitscope.worker.consumer", [self.device.id, self.device.uuid or ""], self._environment
+        )
+
+
+@contextmanager
+def _only_agent(settings: Settings, host_id: str) -> Iterator[None]:
+    with (settings.make_folder() / f"worker-{host_id}.lock").open("w") as lock:
+        # Workers whose server was killed take a moment to stop.
+        deadline = time.monotonic() + _STOP_SECONDS
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise FitscopeError(
+                        f"Workers for this machine are already running from {settings.home}."
+                    ) from None
+                time.sleep(0.1)
+        yield
+
+
+def _check_token(monitor: Monitor) -> None:
+    try:
+        monitor.report()
+    except ServerError as error:
+        if error.status == 401:
+            raise FitscopeError("The server refused the token. Set FITSCOPE_TOKEN.") from None
+        if not error.may_pass:
+            raise
+        logger.warning("%s Waiting for it.", error)
+
+
+def _deliver_until(settings: Settings, stop: threading.Event) -> None:
+    connection = Connection.from_settings(settings)
+    while not stop.is_set():
+        try:
+            deliver_leftovers(settings, connection)
+        except Exception:
+            logger.exception("Could not deliver the journals of earlier runs")
+        stop.wait(_LEFTOVER_SECONDS)

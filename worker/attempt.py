@@ -1,0 +1,87 @@
+"""One attempt at a claimed run: set up its folder, supervise it, and deliver what it left."""
+
+import logging
+import threading
+from contextlib import closing
+from dataclasses import dataclass
+
+from fitscope import __version__
+from fitscope.connection import Connection, ServerError
+from fitscope.hardware.devices import discover
+from fitscope.probe.journal import JournalWriter
+from fitscope.recording import outcome
+from fitscope.recording.courier import Courier
+from fitscope.recording.events import JOURNAL_FORMAT
+from fitscope.recording.observer import Observer
+from fitscope.recording.outcome import Outcome
+from fitscope.recording.protocol import Assignment
+from fitscope.recording.shipper import Shipper
+from fitscope.settings import Settings
+from fitscope.worker import delivery
+from fitscope.worker.launcher import Launcher
+from fitscope.worker.run_folder import RunFolder
+from fitscope.worker.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Workplace:
+    settings: Settings
+    connection: Connection
+    launcher: Launcher
+    device_id: str
+    gpu_uuid: str | None
+    stopping: threading.Event
+
+
+def do_attempt(place: Workplace, assignment: Assignment) -> None:
+    run_id, number = assignment.run_id, assignment.attempt
+    folder = RunFolder(place.settings.make_folder("runs", f"{run_id}-{number}"))
+    with folder.own(), closing(JournalWriter(folder.journal)) as journal:
+        observer = Observer(journal)
+        observer.write("begin", format=JOURNAL_FORMAT, run_id=run_id, attempt=number)
+        shipper = Shipper(place.connection, folder.journal, run_id, number)
+        courier = Courier(shipper)
+        try:
+            ending = _execute(place, assignment, folder, observer, courier)
+            observer.flush_console(final=True)
+            if notice := delivery.overflow_notice(place.settings, folder):
+                observer.write("notice", message=notice)
+            observer.write("end", **ending)
+            has_all_files = delivery.upload_files(place.connection, folder)
+            courier.close()
+            is_deleted = shipper.ship().deleted
+        except ServerError as error:
+            logger.info("Run %s will be delivered later: %s", run_id, error)
+        else:
+            keep_files = not has_all_files and not is_deleted
+            delivery.clear_away(place.settings, folder, keep_files=keep_files)
+        finally:
+            courier.close()
+
+
+def _execute(
+    place: Workplace,
+    assignment: Assignment,
+    folder: RunFolder,
+    observer: Observer,
+    courier: Courier,
+) -> Outcome:
+    try:
+        source = place.connection.request("GET", f"/workloads/{assignment.workload}/script").content
+        script = folder.prepare(assignment, source, "gpu" if place.gpu_uuid else "cpu")
+    except (ServerError, OSError) as error:
+        return outcome.failed("interrupted", f"The worker could not set the run up: {error}")
+    observer.write("environment", values=_describe_hardware(place))
+    supervisor = Supervisor(place.launcher, observer, courier, place.stopping, place.gpu_uuid)
+    return supervisor.run(folder, script, assignment.time_limit_seconds)
+
+
+def _describe_hardware(place: Workplace) -> dict[str, object]:
+    hardware = {
+        device.kind: {"name": device.name, "memory_bytes": device.memory_bytes, **device.details}
+        for device in discover(place.settings.host_id or "").devices
+        if device.uuid in (None, place.gpu_uuid)
+    }
+    return {"fitscope": __version__, "host": place.settings.host_id, "hardware": hardware}

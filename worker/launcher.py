@@ -1,0 +1,114 @@
+"""Starts and stops one device's runs, through the process in `zygote.py`."""
+
+import json
+import os
+import re
+import select
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fitscope.processes import start_module
+
+# What would be lost or wrong in a process that has already imported Keras on TensorFlow.
+_NEEDS_FRESH_START = re.compile(
+    rb"environ|putenv|dotenv|set_backend|\b(?:jax|torch|tf_keras)\b|['\"](?:spawn|forkserver)['\"]"
+)
+
+
+class Launcher:
+    def __init__(self, gpu_uuid: str | None, log: Path) -> None:
+        self.log = log
+        self._gpu_uuid = gpu_uuid
+        self._start()
+
+    def _start(self) -> None:
+        self.is_lost = False
+        self._heard: dict[str, Any] = {}
+        self._unread = b""
+        self._channel, theirs = socket.socketpair()
+        # Forking after the import has not been shown safe on macOS, or with a real GPU.
+        preload = sys.platform == "linux" and self._gpu_uuid is None
+        with theirs, self.log.open("wb") as log:
+            self._process = start_module(
+                "fitscope.worker.zygote",
+                ["preload" if preload else "bare"],
+                self._run_environment(),
+                stdin=theirs,
+                stdout=log,
+                stderr=log,
+            )
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._heard.get("ready"))
+
+    @property
+    def pid(self) -> int | None:
+        """Of the run, once it has started."""
+        return self._heard.get("pid")
+
+    @property
+    def exit_code(self) -> int | None:
+        """Of the run, once its whole process tree has ended. Negative for a signal."""
+        return self._heard.get("exit_code")
+
+    def fileno(self) -> int:
+        return self._channel.fileno()
+
+    def reset(self) -> None:
+        """Forget the last run, and replace the zygote if it has died."""
+        self.listen()
+        self._heard = {"ready": self.is_ready}
+        if self.is_lost:
+            self.close()
+            self._start()
+
+    def launch(self, spec: Path, script: Path, output: int) -> None:
+        request = {"spec": str(spec), "folder": str(script.parent), "fresh": _needs_fresh(script)}
+        with suppress(ConnectionError):  # `listen` finds that the zygote has gone.
+            socket.send_fds(self._channel, [json.dumps(request).encode() + b"\n"], [output])
+
+    def stop_run(self) -> None:
+        with suppress(ConnectionError):
+            self._channel.sendall(b'{"stop": true}\n')
+
+    def listen(self) -> None:
+        """Take in what the zygote has said, without waiting."""
+        while not self.is_lost and select.select([self._channel], [], [], 0)[0]:
+            received = b""
+            with suppress(ConnectionError):
+                received = self._channel.recv(4096)
+            *lines, self._unread = (self._unread + received).split(b"\n")
+            for line in lines:
+                self._heard |= json.loads(line)
+            if not received:
+                self.is_lost = True
+                if self.pid and self.exit_code is None:
+                    with suppress(OSError):
+                        os.killpg(self.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self._channel.close()
+        if self.pid is None or self.exit_code is not None:
+            self._process.kill()  # It may be deep in an import, and has no run to clean up.
+        self._process.wait()
+
+    def _run_environment(self) -> dict[str, str]:
+        private = ("FITSCOPE_", "CELERY_", "_MP_FORK_")
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(private)}
+        return inherited | {
+            "CUDA_VISIBLE_DEVICES": self._gpu_uuid or "-1",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONIOENCODING": "utf-8:backslashreplace",
+            "MPLBACKEND": "Agg",  # plt.show() returns at once.
+        }
+
+
+def _needs_fresh(script: Path) -> bool:
+    # A module beside the script could shadow one that the zygote has already imported.
+    has_company = any(path != script for path in script.parent.iterdir())
+    return has_company or bool(_NEEDS_FRESH_START.search(script.read_bytes()))

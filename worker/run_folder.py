@@ -48,6 +48,7 @@ class RunFolder:
             "trial": assignment.trial,
             "scratch": str(scratch),
             "device_kind": device_kind,
+            "pin_device": True,
         }
         self.spec.write_text(json.dumps(spec), encoding="utf-8")
         self._given.write_text(json.dumps(dict(self._list_files())), encoding="utf-8")

@@ -14,11 +14,11 @@ from fitscope.settings import Settings
 
 
 class _AtomicChannel(filesystem.Channel):
-    def _put(self, queue: str, message: Any, **_: Any) -> None:
+    def _put(self, queue: str, payload: dict[str, Any], **kwargs: Any) -> None:  # type: ignore[override]
         # kombu creates the file and then fills it, so a worker can take it while it is empty.
         name = f"{monotonic_ns() // 10**6}_{uuid.uuid4()}"
         draft = Path(self.data_folder_out, f"{name}.draft")
-        draft.write_text(dumps(message), encoding="utf-8")
+        draft.write_text(dumps(payload), encoding="utf-8")
         draft.rename(draft.with_name(f"{name}.{queue}.msg"))
 
 

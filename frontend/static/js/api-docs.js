@@ -1,6 +1,9 @@
 // Swagger UI, served from this server. Its requests carry the page's cookie.
 
-Reflect.get(window, "SwaggerUIBundle")({
+Reflect.get(
+  window,
+  "SwaggerUIBundle",
+)({
   url: "/openapi.json",
   dom_id: "#api-docs",
   validatorUrl: null,

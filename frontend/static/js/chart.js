@@ -7,7 +7,6 @@ import { currentTheme } from "./theme.js";
 import { dropBefore, extend } from "./traces.js";
 
 const CONFIG = {
-  responsive: true,
   displaylogo: false,
   showSendToCloud: false,
   showTips: false,
@@ -29,11 +28,13 @@ export class Chart {
   #revision = 0;
   #isListening = false;
   #redraw = paced(() => this.#draw(), 100);
+  #resizes = new ResizeObserver(() => this.#redraw());
   refresh = paced(() => this.#fetch(), 300);
 
   /** @param {HTMLElement} element */
   constructor(element) {
     this.element = element;
+    this.#resizes.observe(element);
     this.refresh();
   }
 
@@ -50,6 +51,7 @@ export class Chart {
   }
 
   async dispose() {
+    this.#resizes.disconnect();
     (await loadPlotly()).purge(this.element);
   }
 
@@ -89,7 +91,7 @@ export class Chart {
         trace.x = trace.x.map((/** @type {number} */ x) => x + ZONE_MILLISECONDS);
       }
     }
-    if (this.element.clientWidth < NARROW_PIXELS) {
+    if (innerWidth < NARROW_PIXELS) {
       figure.layout.font.size = 10;
       figure.layout.margin.l = 40;
       figure.layout.dragmode = false; // A finger must be able to scroll past it.
@@ -114,6 +116,7 @@ export class Chart {
     if (!this.#figure || !this.element.isConnected) return;
     // Plotly writes the user's zoom into what it is given, and would take that for a new order.
     const layout = { ...structuredClone(this.#figure.layout), datarevision: ++this.#revision };
+    layout.width = this.element.clientWidth;
     const data = this.#figure.data.map((trace) => ({ ...trace }));
     const plot = await Plotly.react(this.element, data, layout, CONFIG);
     if (!this.#isListening) plot.on("plotly_relayout", () => this.#followZoom(plot.layout.xaxis));

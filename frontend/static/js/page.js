@@ -31,7 +31,8 @@ export function livePage(changed) {
     if (news.type === "ready") return void refresh();
     if (!isAbout(news, about)) return;
     // A script outside `fit` sends no progress, but the time that it has run still moves.
-    const isClock = news.type === "samples" && about && document.querySelector("progress:not([value])");
+    const isClock =
+      news.type === "samples" && about && document.querySelector("progress:not([value])");
     if (isClock || (FREQUENT.includes(news.type) && watch.includes(news.type))) refreshSoon();
     else if (watch.split(" ").includes(news.type)) refresh();
   };

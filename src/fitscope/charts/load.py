@@ -51,7 +51,11 @@ def run_panels(kind: str | None, *, compact: bool) -> list[Panel]:
     if kind == "gpu":
         load = {"gpu_percent": "gpu", **load}
         memory |= {"gpu_memory_used_bytes": "gpu", "framework_peak_bytes": "training"}
-    panels = [Panel("Load", "%", 1, load, 170), _STEPS, Panel("Memory", "GiB", _GIB, memory, 80)]
+    panels = [
+        Panel("Load", "%", 1, load, 212 if compact else 170),
+        _STEPS,
+        Panel("Memory", "GiB", _GIB, memory, 80),
+    ]
     return panels[:1] if compact else panels + (_GPU_HEALTH if kind == "gpu" else [])
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from fitscope.probe.backends import backend_of
 from fitscope.probe.device_check import require_visible_gpu
+from fitscope.probe.device_pin import pin_device
 from fitscope.probe.ending import RefusalError, exit_now, report_exception, report_refusal
 from fitscope.probe.environment import describe_process
 from fitscope.probe.fit_wrapper import FitWrapper
@@ -34,6 +35,8 @@ def run(spec: Mapping[str, Any]) -> int:
         faulthandler.enable(_STANDARD_ERROR)
     reporter = _open_journal(spec["journal"])
     _report_process(reporter)
+    if spec.get("pin_device"):
+        pin_device(reporter)
     trial = bool(spec.get("trial"))
     overrides = Overrides(spec.get("overrides") or {}, reporter)
     wrapper = FitWrapper(reporter, overrides, spec.get("device_kind"), trial=trial)

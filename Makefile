@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
+SOURCES := pyproject.toml constraints.txt
+# With an NVIDIA driver, TensorFlow's CUDA libraries are installed too.
+HAS_DRIVER := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L >/dev/null 2>&1 && echo yes)
+PRODUCT := .venv/.installed-$(if $(HAS_DRIVER),cuda,cpu)
+
+.PHONY: run test lint wheel-check gpu-check
+
+run: $(PRODUCT)
+	@exec $(BIN)/fitscope serve $(if $(PORT),--port $(PORT))
+
+test: $(PRODUCT) .venv/.installed-dev
+	@tools/install-test-tools
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed-dev node_modules/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	node_modules/.bin/biome ci
+	node_modules/.bin/tsc -p jsconfig.json
+
+wheel-check: .venv/.installed-dev
+	tools/check-wheel
+
+gpu-check: $(PRODUCT)
+	$(BIN)/python -m benchmarks.gpu_check
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fitscope needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
+	@$(PYTHON) -m venv .venv || { echo "Could not make a virtual environment. On Debian or Ubuntu: sudo apt install python3-venv"; exit 1; }
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt uv
+
+$(PRODUCT): $(SOURCES) | $(BIN)/uv
+	@echo "Installing fitscope and TensorFlow into .venv. The first time takes a few minutes."
+	@$(INSTALL) -e '.$(if $(HAS_DRIVER),[cuda])' && touch $@
+
+.venv/.installed-dev: $(SOURCES) | $(BIN)/uv
+	$(INSTALL) -e '.[dev]' && touch $@
+
+node_modules/.installed: package.json
+	@command -v npm >/dev/null || { echo "Checking the JavaScript needs Node.js: sudo apt install npm"; exit 1; }
+	npm install --no-package-lock --no-audit --no-fund && touch $@

@@ -1,0 +1,1 @@
+"""Measurements that need real hardware or a quiet machine, and so are not tests."""

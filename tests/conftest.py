@@ -1,0 +1,17 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.services import postgres, redis_url  # noqa: F401 (fixtures)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Only a test that needs a GPU may be skipped."""
+    report = yield
+    if report.skipped and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, but not marked as needing a GPU: {report.longrepr}"
+    return report

@@ -1,0 +1,117 @@
+"""The pages in real Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.server import Server
+from tests.support.scripts import CLOCKED, ENDLESS_TRAINING, start
+
+LOAD = "document.getElementById('load')"
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+
+
+@pytest.fixture
+def live_run(server):
+    path = start(server, ENDLESS_TRAINING)
+    server.until(path, lambda run: run["epochs_done"] >= 3)
+    yield path
+    server.api.delete(path)
+
+
+def rows(page):
+    return page.locator("#epochs tbody tr")
+
+
+def test_zoom_and_focus_survive_updates_and_pause_holds_them(server, browse, live_run):
+    page = browse(server)
+    page.goto(live_run)
+    box = page.locator("#load .nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + 100, box["y"] + 40)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 400, box["y"] + 45, steps=4)
+    page.mouse.up()
+    page.wait_for_function(f"() => {LOAD}.layout.xaxis.autorange === false")
+    zoom = page.evaluate(f"{LOAD}.layout.xaxis.range")
+    page.get_by_role("button", name="Run again").focus()
+    expect(rows(page).nth(rows(page).count() + 4)).to_be_attached()
+    assert page.evaluate(f"{LOAD}.layout.xaxis.range") == pytest.approx(zoom)
+    expect(page.get_by_role("button", name="Run again")).to_be_focused()
+
+    page.mouse.dblclick(box["x"] + 200, box["y"] + 40)
+    page.wait_for_function(f"() => {LOAD}.layout.xaxis.range[1] > {zoom[1] + 1}")
+
+    page.get_by_role("button", name="Live").click()
+    done = server.get(live_run)["epochs_done"]
+    server.until(live_run, lambda run: run["epochs_done"] >= done + 7)
+    assert rows(page).count() <= done + 3
+    page.get_by_role("button", name="Paused").click()
+    expect(rows(page).nth(done + 6)).to_be_attached()
+
+
+def test_a_dozen_tabs_all_stay_live(server, browse, live_run):
+    context = browse(server).context
+    tabs = [context.new_page() for _ in range(12)]
+    for tab in tabs:
+        tab.goto("/runs")
+        expect(tab.locator("tbody tr").first).to_contain_text("Running")
+    tabs[-1].goto(live_run)
+    tabs[-1].get_by_role("button", name="Cancel").click()
+    for tab in tabs[:-1]:
+        expect(tab.locator("tbody tr").first).to_contain_text("Cancelled")
+
+
+def test_a_page_reconnects_without_a_gap(tmp_path, browse):
+    with Server(tmp_path, flags=["--no-worker"]) as server:
+        job = server.submit("tabular-mlp")
+        page = browse(server)
+        page.goto(f"/jobs/{job['id']}")
+        expect(page.locator("#waiting")).to_contain_text("No worker is online")
+        server.stop()
+        expect(page.get_by_role("status")).to_contain_text("Connection lost")
+        with Server(tmp_path, flags=["--no-worker"]) as unseen:  # The same data, on another port.
+            unseen.api.post(f"/jobs/{job['id']}/cancel")
+        server.start()
+        expect(page.locator("h1")).to_contain_text("Cancelled")
+        expect(page.get_by_role("status", include_hidden=True)).to_be_empty()
+
+
+def test_upload_by_keyboard_and_users_text_stays_text(server, browse, tmp_path):
+    named = f'"mse", metrics=[keras.metrics.MeanAbsoluteError(name={MARKUP!r})])'
+    script = tmp_path / "<i>mine.py"
+    script.write_text(f"print({MARKUP!r})\n" + CLOCKED.replace('"mse")', named).replace("</b>", ""))
+    page = browse(server)
+    page.goto("/jobs/new")
+    page.get_by_label("File to upload").set_input_files(script)
+    page.get_by_label("Name", exact=True).fill(MARKUP)
+    page.get_by_label("Batch sizes").fill("0")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Batch sizes")).to_be_focused()
+    expect(page.get_by_label("<i>mine.py")).to_be_checked()
+    page.get_by_label("Batch sizes").fill("32")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text(f"{MARKUP} Succeeded")
+    page.get_by_role("link", name="Open this run").click()
+    expect(page.get_by_label("Console output")).to_contain_text(MARKUP)
+    page.get_by_label("Metric", exact=True).select_option(index=1)
+    expect(page.locator("#metric .legendtext")).to_have_text(MARKUP.replace("</b>", ""))
+    assert page.locator("main img, main i").count() == 0
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    path = page.url.removeprefix(server.url)
+    page.get_by_role("button", name="Delete").click()
+    page.wait_for_url("**/runs")
+    assert server.api.get(path).status_code == 404
+
+
+def test_every_page_fits_a_phone_in_the_dark(server, browse):
+    job = server.submit(server.upload(CLOCKED), batch_sizes=[8, 64], epochs=2)
+    server.finished(f"/jobs/{job['id']}")
+    page = browse(server, viewport={"width": 360, "height": 740}, color_scheme="dark")
+    paths = ["/jobs/new", "/jobs", "/runs", "/devices", f"/jobs/{job['id']}"]
+    for path in [*paths, f"/runs/{job['runs'][0]['id']}"]:
+        page.goto(path)
+        page.wait_for_function("() => [...document.querySelectorAll('.chart')].every(c => c.data)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    assert page.evaluate(f"{LOAD}.layout.paper_bgcolor") == "#151a24"
+    page.get_by_role("button", name="Switch between light and dark").click()
+    page.wait_for_function(f"() => {LOAD}.layout.paper_bgcolor == '#ffffff'")

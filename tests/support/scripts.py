@@ -1,0 +1,52 @@
+"""Small users' scripts."""
+
+# It times its own epochs, and takes at least 0.2 s over each.
+CLOCKED = """\
+import time
+import keras, numpy as np
+
+class Clock(keras.callbacks.Callback):
+    def on_epoch_begin(self, epoch, logs=None):
+        self.began = time.time()
+        time.sleep(0.2 + 0.1 * epoch)
+    def on_epoch_end(self, epoch, logs=None):
+        print("clock", time.time() - self.began)
+
+x, y = np.random.rand(640, 8), np.random.rand(640, 1)
+model = keras.Sequential([keras.Input((8,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+model.fit(x, y, batch_size=10, epochs=3, callbacks=[Clock()], verbose=2)
+model.save("trained.keras")
+"""
+
+# It prints its own id and a detached grandchild's, ignores polite signals, and never ends.
+STUBBORN = """\
+import os, signal, subprocess, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+detach = "import os, time\\nif os.fork(): os._exit(0)\\nos.setsid()\\nprint(os.getpid(), flush=True)\\ntime.sleep(200)"
+subprocess.run([sys.executable, "-c", detach])
+print(os.getpid())
+deadline = time.time() + 200
+while time.time() < deadline:
+    time.sleep(0.01)
+"""  # noqa: E501
+
+ENDLESS_TRAINING = """\
+import time
+import keras, numpy as np
+model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+pause = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: time.sleep(0.4))
+model.fit(np.ones((64, 2)), np.ones((64, 1)), epochs=400, callbacks=[pause], verbose=2)
+"""
+
+
+def start(server, source, **request):
+    """Queue a script, and return the path of its first run."""
+    job = server.submit(server.upload(source), **request)
+    return f"/runs/{job['runs'][0]['id']}"
+
+
+def stubborn_pids(server, path):
+    output = server.until(f"{path}/output", lambda output: output["text"].count("\n") == 2)
+    return [int(line) for line in output["text"].split()]

@@ -57,7 +57,7 @@ def test_a_gpu_run_never_falls_back_to_the_cpu(gpu_server):
 def test_two_cards_work_at_once_and_one_can_vanish(gpu_server, driver):
     paths = [start(gpu_server, STUBBORN, devices=[card]) for card in (FIRST, SECOND)]
     pids = [stubborn_pids(gpu_server, path) for path in paths]
-    driver.set(1, gpu_percent=97, processes=[(pids[1][1], 2**30)])
+    driver.set(1, gpu_percent=97, processes=[(pids[1][0], 2**30)])
     samples = f"{paths[1]}/samples"
     gpu_server.until(samples, lambda got: got["gpu_percent"].count(97) >= 8)
     driver.set(1, lost=True)

@@ -19,17 +19,17 @@ model.fit(x, y, batch_size=10, epochs=3, callbacks=[Clock()], verbose=2)
 model.save("trained.keras")
 """
 
-# It prints its own id and a detached grandchild's, ignores polite signals, and never ends.
+# It and a detached grandchild print their ids, ignore polite signals, and hang.
 STUBBORN = """\
-import os, signal, subprocess, sys, time
+import os, signal, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
-detach = "import os, time\\nif os.fork(): os._exit(0)\\nos.setsid()\\nprint(os.getpid(), flush=True)\\ntime.sleep(200)"
-subprocess.run([sys.executable, "-c", detach])
-print(os.getpid())
-deadline = time.time() + 200
-while time.time() < deadline:
-    time.sleep(0.01)
-"""  # noqa: E501
+if os.fork() == 0:
+    os.setsid()
+    if os.fork():
+        os._exit(0)
+os.write(1, f"{os.getpid()}\\n".encode())
+time.sleep(200)
+"""
 
 ENDLESS_TRAINING = """\
 import time

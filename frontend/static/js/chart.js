@@ -25,6 +25,8 @@ export class Chart {
   #meanwhile;
   /** The Unix times that the user has zoomed to. @type {number[] | undefined} */
   #zoom;
+  /** @type {any} */
+  #plotly;
   #revision = 0;
   #isListening = false;
   #redraw = paced(() => this.#draw(), 100);
@@ -35,6 +37,10 @@ export class Chart {
   constructor(element) {
     this.element = element;
     this.#resizes.observe(element);
+    loadPlotly().then((plotly) => {
+      this.#plotly = plotly;
+      this.#redraw();
+    });
     this.refresh();
   }
 
@@ -50,15 +56,15 @@ export class Chart {
     }
   }
 
-  async dispose() {
+  dispose() {
     this.#resizes.disconnect();
-    (await loadPlotly()).purge(this.element);
+    this.#plotly?.purge(this.element);
   }
 
   async #fetch() {
     this.#meanwhile = [];
     try {
-      const [{ ok, text }] = await Promise.all([fetchText(this.#address()), loadPlotly()]);
+      const { ok, text } = await fetchText(this.#address());
       if (!ok) return;
       this.#figure = this.#adapt(JSON.parse(text));
       for (const columns of this.#meanwhile) this.#extend(columns);
@@ -112,13 +118,12 @@ export class Chart {
   }
 
   async #draw() {
-    const Plotly = await loadPlotly();
-    if (!this.#figure || !this.element.isConnected) return;
+    if (!this.#plotly || !this.#figure || !this.element.isConnected) return;
     // Plotly writes the user's zoom into what it is given, and would take that for a new order.
     const layout = { ...structuredClone(this.#figure.layout), datarevision: ++this.#revision };
     layout.width = this.element.clientWidth;
     const data = this.#figure.data.map((trace) => ({ ...trace }));
-    const plot = await Plotly.react(this.element, data, layout, CONFIG);
+    const plot = await this.#plotly.react(this.element, data, layout, CONFIG);
     if (!this.#isListening) plot.on("plotly_relayout", () => this.#followZoom(plot.layout.xaxis));
     this.#isListening = true;
   }

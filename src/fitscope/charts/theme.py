@@ -56,7 +56,8 @@ def axis(title: str | None, theme: Theme, **options: Any) -> dict[str, Any]:
 
 
 def legend(**options: Any) -> dict[str, Any]:
-    return {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", **options}
+    place = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"}
+    return {**place, "bgcolor": "rgba(0,0,0,0)", **options}
 
 
 def layout(theme: Theme, **options: Any) -> dict[str, Any]:

@@ -1,0 +1,37 @@
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from fitscope.app.live import NewsType
+from fitscope.app.queue.request import JobRequest
+from fitscope.recording.events import FailureKind
+from fitscope.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("running.md", [f"FITSCOPE_{name.upper()}" for name in Settings.model_fields]),
+        ("running.md", get_args(FailureKind)),
+        ("rest.md", list(JobRequest.model_fields)),
+        ("rest.md", get_args(NewsType)),
+    ],
+)
+def test_every_name_is_documented(page, names):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    links = {
+        (page, (page.parent / target).resolve())
+        for page in PAGES
+        for target in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text())
+    }
+    assert [target for _, target in links if not target.exists()] == []
+    assert {target for page, target in links if page == PAGES[0]} >= set(PAGES[1:])

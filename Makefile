@@ -5,13 +5,14 @@ SOURCES := pyproject.toml constraints.txt
 # With an NVIDIA driver, TensorFlow's CUDA libraries are installed too.
 HAS_DRIVER := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L >/dev/null 2>&1 && echo yes)
 PRODUCT := .venv/.installed-$(if $(HAS_DRIVER),cuda,cpu)
+OTHERS := .venv/others/keras2/.installed .venv/others/jax/.installed
 
 .PHONY: run test lint wheel-check gpu-check
 
 run: $(PRODUCT)
 	@exec $(BIN)/fitscope serve $(if $(PORT),--port $(PORT))
 
-test: $(PRODUCT) .venv/.installed-dev
+test: $(PRODUCT) .venv/.installed-dev $(OTHERS)
 	@tools/install-test-tools
 	$(BIN)/pytest $(ARGS)
 
@@ -40,6 +41,11 @@ $(PRODUCT): $(SOURCES) | $(BIN)/uv
 
 .venv/.installed-dev: $(SOURCES) | $(BIN)/uv
 	$(INSTALL) -e '.[dev]' && touch $@
+
+# Environments without fitscope, for the tests of --python. TensorFlow 2.15 ends at Python 3.11.
+.venv/others/%/.installed: tests/environments/%.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(if $(filter keras2,$*),3.11,$(BIN)/python) $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python -r $< && touch $@
 
 node_modules/.installed: package.json
 	@command -v npm >/dev/null || { echo "Checking the JavaScript needs Node.js: sudo apt install npm"; exit 1; }

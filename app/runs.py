@@ -23,6 +23,7 @@ _FROM_ROW = [name for name in RunBrief.model_fields if name in RunRow.__table__.
 _FROM_ATTEMPT = [
     "environment",
     "applied_overrides",
+    "calls",
     "notices",
     "unavailable",
     "other_processes",

@@ -101,6 +101,7 @@ class RunRow(Base):
         ForeignKey("jobs.id", ondelete="CASCADE"), index=True
     )
     name: Mapped[str]
+    source: Mapped[str] = mapped_column(default="queue")
     workload: Mapped[str | None]
     search_text: Mapped[str]
     overrides: Mapped[Object]
@@ -150,6 +151,7 @@ class AttemptRow(Base):
     """The number of the last event stored."""
     environment: Mapped[Object] = mapped_column(default=dict)
     applied_overrides: Mapped[Object] = mapped_column(default=dict)
+    calls: Mapped[Object] = mapped_column(default=dict)
     notices: Mapped[list[Any]] = mapped_column(default=list)
     unavailable: Mapped[Object] = mapped_column(default=dict)
     other_processes: Mapped[list[Any]] = mapped_column(default=list)

@@ -5,8 +5,8 @@ from typing import Generic, Literal, TypeVar
 from pydantic import Field, computed_field
 
 from fitscope.analysis.timing import Timing
-from fitscope.recording.events import FailureKind, OtherProcess
-from fitscope.recording.measurements import Epoch, Fit, Progress
+from fitscope.recording.events import FailureKind, OtherProcess, Source
+from fitscope.recording.measurements import Calls, Epoch, Fit, Progress
 from fitscope.recording.protocol import Constant, DeviceKind, Overrides
 from fitscope.recording.values import Json, Record
 
@@ -103,6 +103,8 @@ class RunBrief(Timing):
     id: str = Field(examples=["5c1e0a9b7d42"])
     job_id: str | None = None
     name: str = Field(examples=["tabular-mlp"])
+    source: Source = "queue"
+    """`command` is `fitscope run`. `callback` is `fitscope.Callback` or `fitscope.record`."""
     workload: str | None = Field(None, examples=["tabular-mlp"])
     status: Status
     error: str | None = None
@@ -129,7 +131,7 @@ class RunBrief(Timing):
     queue_position: int | None = None
     """Its place among all queued runs, from 1."""
     waiting_for: str | None = None
-    """Set when it is queued and no device that could take it is online."""
+    """Set when it is queued and waits for more than its turn."""
     epochs_done: int = 0
     progress: Progress | None = None
     """Null outside `fit`."""
@@ -147,6 +149,8 @@ class Run(RunBrief):
     findings: list[Finding] = []
     attempts: list[Attempt] = []
     fits: list[Fit] = []
+    calls: dict[str, Calls] = {}
+    """The script's own calls of `predict`, `train_on_batch` and the like."""
     environment: dict[str, Json] = {}
     applied_overrides: dict[str, str] = {}
     """For each override, how it reached the script."""

@@ -35,6 +35,8 @@ class Settings(BaseSettings):
     """A Redis URL. Without it, Celery's filesystem broker in the data folder."""
     host_id: str | None = Field(None, pattern=HOST_ID_PATTERN)
     """Names this machine in device ids. Without it, the host name."""
+    python: str | None = None
+    """The interpreter, or the environment's folder, that scripts run in. Without it, fitscope's."""
     lease_seconds: float = Field(20, ge=2)
     """How long a worker may be silent before its run counts as interrupted."""
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fitscope.recording.measurements import Epoch, Fit, Progress
+from fitscope.recording.measurements import Calls, Epoch, Fit, Progress
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
 
 JOURNAL_FORMAT = 1
@@ -20,6 +20,9 @@ FailureKind = Literal[
 ]
 
 
+Source = Literal["queue", "command", "callback"]
+
+
 class _Event(Record):
     time: UnixTime
 
@@ -31,6 +34,9 @@ class BeginEvent(_Event):
     format: int = JOURNAL_FORMAT
     run_id: Text
     attempt: int
+    source: Source = "queue"
+    """A run that did not come through the queue is made on the server by this event."""
+    name: Text | None = None
 
 
 class EnvironmentEvent(_Event):
@@ -63,6 +69,13 @@ class EpochEvent(_Event, Epoch):
 class FitEndEvent(_Event):
     type: Literal["fit_end"]
     fit: int
+
+
+class CallsEvent(_Event):
+    """Totals so far, by method. The latest stands."""
+
+    type: Literal["calls"]
+    calls: dict[Text, Calls]
 
 
 class NoticeEvent(_Event):
@@ -120,6 +133,7 @@ Event = Annotated[
     | ProgressEvent
     | EpochEvent
     | FitEndEvent
+    | CallsEvent
     | NoticeEvent
     | FailureEvent
     | SampleEvent

@@ -99,6 +99,14 @@ class Epoch(Record):
     """The framework's own peak allocation on the GPU so far."""
 
 
+class Calls(Record):
+    """The script's own calls of one of a model's methods, such as `predict`."""
+
+    count: Count
+    seconds: Seconds | None = None
+    """Their wall time in all."""
+
+
 class Progress(Record):
     """Where the epoch in progress has got to."""
 

@@ -44,6 +44,25 @@ def report_refusal(reporter: Reporter, kind: str, message: str) -> int:
     return 1
 
 
+def report_unreadable(reporter: Reporter, message: str) -> int:
+    """Say what Python says of a script that it cannot open, and return its exit code."""
+    reporter.write("failure", kind="script_error", message=f"Python {message}")
+    with contextlib.suppress(Exception):
+        print(f"{getattr(sys, 'orig_argv', [sys.executable])[0]}: {message}", file=sys.stderr)
+    return 2
+
+
+def pass_to_interpreter(interrupt: KeyboardInterrupt) -> NoReturn:
+    """Only Python can wait for threads, run exit handlers, flush files and then die by SIGINT."""
+    hook = sys.excepthook
+
+    def already_printed(*_: object) -> None:
+        sys.excepthook = hook
+
+    sys.excepthook = already_printed
+    raise interrupt
+
+
 def exit_now(code: int) -> NoReturn:
     """End the process. An exception would let the script's `except` and `finally` blocks run."""
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):

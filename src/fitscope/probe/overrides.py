@@ -37,9 +37,11 @@ class Overrides:
         self._script_loops_over_epochs = False
         self._fits = 0
 
+    @property
+    def requested(self) -> bool:
+        return bool(self._constants) or self.batch_size is not None or self.epochs is not None
+
     def apply_to_script(self, tree: ast.Module) -> None:
-        if not self._constants and self.batch_size is None and self.epochs is None:
-            return
         assignments = find_assignments(tree)
         for requested_name, value in self._constants.items():
             name = _resolve(requested_name, assignments)

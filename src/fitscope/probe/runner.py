@@ -12,7 +12,14 @@ from typing import Any
 from fitscope.probe.backends import backend_of
 from fitscope.probe.device_check import require_visible_gpu
 from fitscope.probe.device_pin import pin_device
-from fitscope.probe.ending import RefusalError, exit_now, report_exception, report_refusal
+from fitscope.probe.ending import (
+    RefusalError,
+    exit_now,
+    pass_to_interpreter,
+    report_exception,
+    report_refusal,
+    report_unreadable,
+)
 from fitscope.probe.environment import describe_process
 from fitscope.probe.fit_wrapper import FitWrapper
 from fitscope.probe.import_hook import when_imported
@@ -20,7 +27,7 @@ from fitscope.probe.journal import JournalWriter
 from fitscope.probe.overrides import Overrides
 from fitscope.probe.reporter import Reporter
 from fitscope.probe.scratch import Scratch
-from fitscope.probe.script import execute_as_main, parse_script
+from fitscope.probe.script import UnreadableScriptError, execute_as_main
 
 _STANDARD_ERROR = 2
 
@@ -29,7 +36,8 @@ def run(spec: Mapping[str, Any]) -> int:
     """Run the script in this process, which it takes over, and return the exit code.
 
     It does not return when a trial's fit ends, or when a fit is refused: the process then ends
-    at once, because the script could catch an exception.
+    at once, because the script could catch an exception. The script's uncaught KeyboardInterrupt
+    is raised again, for the caller to leave uncaught.
     """
     with contextlib.suppress(OSError, ValueError, RuntimeError):  # stderr may be closed
         faulthandler.enable(_STANDARD_ERROR)
@@ -47,14 +55,16 @@ def run(spec: Mapping[str, Any]) -> int:
         when_imported(name, lambda keras: _instrument(keras, wrapper, scratch))
 
     try:
-        tree = parse_script(spec["script"])
-        overrides.apply_to_script(tree)
-        execute_as_main(tree, spec["script"], spec.get("args") or [])
+        execute_as_main(spec, overrides.apply_to_script if overrides.requested else None)
         code = 0
+    except UnreadableScriptError as error:
+        return report_unreadable(reporter, str(error))
     except RefusalError as refusal:
         return report_refusal(reporter, refusal.kind, str(refusal))
     except BaseException as error:
         code = report_exception(reporter, error)
+        if isinstance(error, KeyboardInterrupt):
+            pass_to_interpreter(error)
     if not wrapper.fit_called and reporter.in_own_process:
         _report_process(reporter)
         return code or _end_without_fit(wrapper)

@@ -7,10 +7,12 @@ from typing import Any
 from sqlalchemy import insert
 from sqlalchemy.orm import Session
 
+from fitscope.analysis.headline import Headline
+from fitscope.analysis.particulars import Particulars
 from fitscope.analysis.series import Series
+from fitscope.app import local_runs
 from fitscope.app.context import Context
 from fitscope.app.devices import known_columns
-from fitscope.app.headline import Headline
 from fitscope.app.live import NewsType
 from fitscope.app.problems import NotFoundError
 from fitscope.app.queue import lifecycle
@@ -21,8 +23,6 @@ from fitscope.recording.measurements import Epoch, Fit, Progress
 from fitscope.recording.protocol import EventBatch, Receipt, StopReason
 from fitscope.schemas import MeasuredEpoch
 
-_MOST_NOTICES = 50
-_MOST_OTHER_PROCESSES = 50
 _MOST_ANNOUNCED_EPOCHS = 100
 
 _Row = tuple[float, dict[str, float | None]]
@@ -31,13 +31,16 @@ _Row = tuple[float, dict[str, float | None]]
 def receive(context: Context, run_id: str, number: int, batch: EventBatch) -> Receipt:
     gone = Receipt(received=0, stop="superseded", deleted=True)
     with context.database.write() as session:
+        run: RunRow | None
         try:
             run = lifecycle.lock_run(session, run_id)
         except NotFoundError:
+            run = local_runs.admit(context, session, run_id, batch) if number == 1 else None
+        if run is None or (attempt := lifecycle.find_attempt(session, run, number)) is None:
             return gone
-        attempt = lifecycle.find_attempt(session, run, number)
-        if attempt is None:
-            return gone
+        has_news = bool(batch.events) and batch.events[-1][0] > attempt.received
+        if run.source != "queue" and run.error_kind == "interrupted" and has_news:
+            local_runs.revive(context, session, run, attempt)
         if number == run.attempt:
             run.heard_at = time.time()
         if batch.after <= attempt.received:  # Otherwise the receipt sends the sender back.
@@ -52,12 +55,13 @@ def give_up(context: Context, run_id: str, unless_heard_since: float) -> None:
         attempt = lifecycle.find_attempt(session, run, run.attempt)
         heard_at = run.heard_at or 0
         if attempt and run.status == "running" and heard_at < unless_heard_since:
+            silent = "its worker" if run.source == "queue" else "its process"
             end = events.EndEvent(
                 type="end",
                 time=heard_at,
                 status="failed",
                 kind="interrupted",
-                message="The run was interrupted: its worker stopped answering.",
+                message=f"The run was interrupted: {silent} stopped answering.",
             )
             _Intake(context, session, run, attempt, end).store([])
 
@@ -82,6 +86,7 @@ class _Intake:
         self._context, self._session, self._run, self._attempt = context, session, run, attempt
         self._is_current = attempt.number == run.attempt
         self._headline = Headline(**run.live) if self._is_current else Headline()
+        self._particulars = Particulars.model_validate(attempt, from_attributes=True)
         self._end = end
         self._samples: list[_Row] = []
         self._steps: list[_Row] = []
@@ -97,11 +102,14 @@ class _Intake:
                 received = number
                 self._take(number, event)
         self._attempt.received = received
+        for name, value in self._particulars.model_dump().items():
+            setattr(self._attempt, name, value)
         self._store_series()
         self._store_rows()
         if self._is_current:
             has_ended = self._end is not None or self._attempt.status != "running"
-            self._headline.refresh(self._session, self._attempt.key, final=has_ended)
+            if self._headline.is_stale(final=has_ended):
+                self._headline.summarise(epochs.timings(self._session, self._attempt.key))
             self._run.live = self._headline.model_dump(exclude_defaults=True)
         if self._has_progress:
             self._announce("progress", progress=self._headline.progress)
@@ -109,6 +117,7 @@ class _Intake:
             lifecycle.end_attempt(self._context, self._session, self._run, self._attempt, self._end)
 
     def _take(self, number: int, event: events.Event) -> None:
+        self._particulars.take(event)
         if isinstance(event, events.SampleEvent):
             self._take_sample(event)
         elif isinstance(event, events.ProgressEvent):
@@ -127,31 +136,21 @@ class _Intake:
             self._has_progress = True
 
     def _take_description(self, event: events.Event) -> None:
-        attempt = self._attempt
+        weights = None
         if isinstance(event, events.FitEvent):
-            self._fits[event.fit] = event
+            self._fits[event.fit], weights = event, event.weights_device
             self._headline.add_fit(event)
         elif isinstance(event, events.FitEndEvent):
             self._headline.progress = None
-        elif isinstance(event, events.EnvironmentEvent):
-            attempt.environment = attempt.environment | event.values
-        elif isinstance(event, events.OverridesEvent):
-            attempt.applied_overrides = attempt.applied_overrides | event.applied
-        elif isinstance(event, events.NoticeEvent) and event.message not in attempt.notices:
-            attempt.notices = [*attempt.notices, event.message][:_MOST_NOTICES]
+        is_placing = isinstance(event, events.FitEvent | events.EnvironmentEvent)
+        if is_placing and self._run.source != "queue":
+            local_runs.place(self._run, self._attempt, self._particulars.environment, weights)
 
     def _take_sample(self, event: events.SampleEvent) -> None:
         values = known_columns(event.values)
         if (peak := self._headline.framework_peak_bytes) is not None:
             values = values | {"framework_peak_bytes": peak}
         self._samples.append((event.time, values))
-        attempt = self._attempt
-        if event.unavailable:
-            attempt.unavailable = attempt.unavailable | event.unavailable
-        if event.other_processes:
-            seen = {process["pid"]: process for process in attempt.other_processes}
-            seen |= {process.pid: process.model_dump() for process in event.other_processes}
-            attempt.other_processes = list(seen.values())[:_MOST_OTHER_PROCESSES]
 
     def _take_progress(self, event: events.ProgressEvent) -> None:
         progress = Progress(**event.model_dump())

@@ -9,34 +9,29 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from fitscope.analysis import timing
-from fitscope.app import devices
-from fitscope.app.headline import Headline
+from fitscope.analysis.headline import Headline
+from fitscope.analysis.particulars import Particulars
 from fitscope.app.paging import Filters, newest_first
 from fitscope.app.problems import NotFoundError, quoted
 from fitscope.app.queue.lifecycle import find_attempt
+from fitscope.app.queue.waiting import Queue
 from fitscope.app.store import epochs
 from fitscope.app.store.tables import AttemptRow, FileRow, FitRow, RunRow
 from fitscope.recording.values import Text, storable
 from fitscope.schemas import Attempt, MeasuredEpoch, Run, RunBrief
 
 _FROM_ROW = [name for name in RunBrief.model_fields if name in RunRow.__table__.columns]
-_FROM_ATTEMPT = [
-    "environment",
-    "applied_overrides",
-    "calls",
-    "notices",
-    "unavailable",
-    "other_processes",
-    "traceback",
-    "exit_code",
-]
+_FROM_ATTEMPT = [*Particulars.model_fields, "traceback", "exit_code"]
+
+
+View = Literal["full", "brief"]
 
 
 class RunFilters(Filters):
     job: Text = Field("", max_length=200)
     device: Text = Field("", max_length=200)
     """A kind or an id."""
-    view: Literal["full", "brief"] = "full"
+    view: View = "full"
     """`brief` leaves out the epochs and other lists, and so stays quick for long runs."""
 
 
@@ -108,30 +103,21 @@ def _fits_and_files(
 
 
 def _brief_fields(session: Session, rows: Sequence[RunRow]) -> list[dict[str, Any]]:
-    places, online = {}, []
+    described = [
+        {name: getattr(row, name) for name in _FROM_ROW} | _headline_fields(row) for row in rows
+    ]
     if any(row.status == "queued" for row in rows):
-        queue = select(RunRow.key).where(RunRow.status == "queued").order_by(RunRow.key)
-        places = {key: place for place, key in enumerate(session.scalars(queue), start=1)}
-        online = [device for device in devices.all_rows(session) if devices.is_online(device)]
-    described = []
-    for row in rows:
-        fields = {name: getattr(row, name) for name in _FROM_ROW} | _headline_fields(row)
-        if row.status == "queued":
-            fields["queue_position"] = places[row.key]
-            if not any(devices.can_take(device, row) for device in online):
-                fields["waiting_for"] = f"No worker is online for {row.device}."
-        described.append(fields)
+        queue = Queue(session)
+        for row, fields in zip(rows, described, strict=True):
+            if row.status == "queued":
+                fields |= {"queue_position": queue.position(row), "waiting_for": queue.hitch(row)}
     return described
 
 
 def _headline_fields(row: RunRow) -> dict[str, Any]:
     headline = Headline(**row.live)
-    fields = headline.timing.model_dump() | {
-        "batch_size": row.overrides.get("batch_size") or headline.batch_size,
-        "epochs_done": headline.epochs_done,
-        "metrics": headline.metrics,
-        "diverged": headline.diverged,
-    }
+    fields = headline.figures()
+    fields["batch_size"] = row.overrides.get("batch_size") or headline.batch_size
     if row.status == "running" and (progress := headline.progress):
         is_same_model = headline.stage == headline.timing.stage
         epoch_seconds = headline.timing.epoch_seconds if is_same_model else None

@@ -1,20 +1,14 @@
 """Delivers the runs that ended while the server was away, or whose worker was killed."""
 
-import logging
 import re
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from fitscope.connection import Connection, ServerError
-from fitscope.probe.journal import JournalWriter
-from fitscope.recording import outcome
-from fitscope.recording.events import EndEvent
-from fitscope.recording.reader import find_last
+from fitscope.recording.ownership import end_if_abandoned
 from fitscope.recording.shipper import Shipper
 from fitscope.settings import Settings
 from fitscope.worker import delivery
 from fitscope.worker.run_folder import RunFolder
-
-logger = logging.getLogger(__name__)
 
 
 def deliver_leftovers(settings: Settings, connection: Connection) -> None:
@@ -29,11 +23,7 @@ def deliver_leftovers(settings: Settings, connection: Connection) -> None:
 
 
 def _deliver(settings: Settings, connection: Connection, folder: RunFolder) -> None:
-    if find_last(folder.journal, EndEvent) is None:
-        ending = outcome.failed("interrupted", "The run was interrupted: its worker was killed.")
-        last_written = folder.journal.stat().st_mtime
-        with closing(JournalWriter(folder.journal)) as journal:
-            journal.write("end", **ending, time=last_written)
+    end_if_abandoned(folder.journal, "The run was interrupted: its worker was killed.")
     shipper = Shipper(connection, folder.journal, folder.run_id, folder.attempt)
     shipper.ship(hold_end=True)
     # Also false when this server does not know the run, whose files must then not be lost.

@@ -53,7 +53,9 @@ def chart_run_load(
         spans = [load.EpochSpan(*span) for span in epochs.spans(session, key, *window[1:])]
     if run.started_at is None:
         return _send(empty("The run has not started.", query.theme))
-    panels = load.run_panels(run.device_kind, compact=query.compact)
+    # A local run on the CPU is shown beside its idle card, which is what its user needs to see.
+    kind = "gpu" if samples.has("gpu_percent") else run.device_kind
+    panels = load.run_panels(kind, compact=query.compact)
     return _send(
         load.load_figure(
             panels, samples, query.theme, steps=steps, origin=run.started_at, epochs=spans

@@ -33,10 +33,13 @@ def list_runs(context: AppContext, filters: Annotated[RunFilters, Query()]) -> R
     return Response(page.model_dump_json(), media_type="application/json")
 
 
-@router.get("/{run_id}")
-def get_run(context: AppContext, run_id: str) -> Run:
+@router.get("/{run_id}", response_model=Run | RunBrief)
+def get_run(context: AppContext, run_id: str, view: runs.View = "full") -> Response:
+    """`view=brief` leaves out the epochs and other lists."""
     with context.database.read() as session:
-        return runs.whole(session, [runs.find_row(session, run_id)])[0]
+        describe = runs.briefs if view == "brief" else runs.whole
+        (run,) = describe(session, [runs.find_row(session, run_id)])
+    return Response(run.model_dump_json(), media_type="application/json")
 
 
 @router.get("/{run_id}/epochs")
@@ -91,8 +94,8 @@ def download_file(context: AppContext, run_id: str, path: str) -> FileResponse:
     )
 
 
-@router.post("/{run_id}/cancel")
-def cancel_run(context: AppContext, run_id: str) -> Run:
+@router.post("/{run_id}/cancel", response_model=Run)
+def cancel_run(context: AppContext, run_id: str) -> Response:
     """The job's other runs go on."""
     lifecycle.cancel_run(context, run_id)
     return get_run(context, run_id)

@@ -31,7 +31,7 @@ class Window(BaseModel):
 
 
 class SampleQuery(Window):
-    points: int = Field(5000, ge=1, le=1_000_000)
+    points: int = Field(5000, ge=1, le=10_000_000)
     """The most rows to return. Longer series are thinned, and keep their peaks."""
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from fitscope.app.context import Context
-from fitscope.app.problems import NotFoundError, quoted
+from fitscope.app.problems import ConflictError, NotFoundError, quoted
 from fitscope.app.store import series
 from fitscope.app.store.database import after_commit
 from fitscope.app.store.tables import AttemptRow, JobRow, RunRow
@@ -83,7 +83,10 @@ def job_status(runs: Iterable[tuple[str, str | None]]) -> Status:
 
 def cancel_run(context: Context, run_id: str) -> None:
     with context.database.write() as session:
-        _cancel(context, session, [lock_run(session, run_id)])
+        run = lock_run(session, run_id)
+        if run.source != "queue" and run.status == "running":
+            raise ConflictError("This run was not started by the queue. Stop it where it runs.")
+        _cancel(context, session, [run])
 
 
 def cancel_job(context: Context, job_id: str) -> None:

@@ -55,6 +55,9 @@ class Connection:
     def post(self, path: str, message: BaseModel, reply: type[Reply]) -> Reply:
         headers = {"Content-Type": "application/json"}
         response = self.request("POST", path, content=message.model_dump_json(), headers=headers)
+        return self.parse(response, reply)
+
+    def parse(self, response: httpx.Response, reply: type[Reply]) -> Reply:
         try:
             return reply.model_validate_json(response.content)
         except ValueError as error:

@@ -23,8 +23,19 @@ def find_or_make_token(settings: Settings) -> str:
 
 
 def find_server_url(settings: Settings) -> str:
-    """FITSCOPE_URL, else where this folder's server last listened, else the default port."""
+    """FITSCOPE_URL, else where this folder's server listens, else the default port."""
     return settings.url or _read(settings, _ADDRESS_FILE) or f"http://127.0.0.1:{settings.port}"
+
+
+def knows_server(settings: Settings) -> bool:
+    """Whether a server was named, or is running from this data folder."""
+    return bool(settings.url or _read(settings, _ADDRESS_FILE))
+
+
+def forget_server_url(settings: Settings, url: str) -> None:
+    if _read(settings, _ADDRESS_FILE) == url:  # Unless another server has started since.
+        with suppress(OSError):
+            (settings.home / _ADDRESS_FILE).unlink()
 
 
 def remember_server_url(settings: Settings, url: str) -> None:

@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 import uvicorn
 
 from fitscope.app.main import create_app, open_context
-from fitscope.credentials import find_or_make_token, remember_server_url
+from fitscope.credentials import find_or_make_token, forget_server_url, remember_server_url
 from fitscope.errors import FitscopeError
+from fitscope.local.outbox import deliver_until
 from fitscope.processes import start_module, stop_on_signals, stop_processes
 from fitscope.settings import Settings
 
@@ -33,8 +34,9 @@ def run_server(settings: Settings, *, with_workers: bool) -> None:
     try:
         remember_server_url(settings, url)
         token = find_or_make_token(settings)
+        joined = settings.model_copy(update={"url": url, "token": token})
+        threading.Thread(target=deliver_until, args=(joined, stop), daemon=True).start()
         if with_workers:
-            joined = settings.model_copy(update={"url": url, "token": token})
             environment = os.environ | joined.to_environment()
             workers.append(start_module("fitscope.worker", [], environment))
         # A token that the user chose may be long-lived, and this output may go to a log.
@@ -47,6 +49,8 @@ def run_server(settings: Settings, *, with_workers: bool) -> None:
             if not thread.is_alive():
                 raise FitscopeError("The server stopped unexpectedly.")
     finally:
+        stop.set()
+        forget_server_url(settings, url)
         stop_processes(workers, _WORKER_STOP_SECONDS)
         context.hub.close()
         server.should_exit = True

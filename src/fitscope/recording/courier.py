@@ -2,43 +2,49 @@
 
 import logging
 import threading
+from typing import Protocol
 
 from fitscope.connection import ServerError
-from fitscope.recording.protocol import StopReason
-from fitscope.recording.shipper import Shipper
+from fitscope.recording.protocol import Receipt, StopReason
 
 logger = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.5
+_RETRY_SECONDS = 1
+
+
+class Sender(Protocol):
+    def ship(self, *, hold_end: bool = False) -> Receipt: ...
 
 
 class Courier:
     """Ships everything but the `end` event, which is the caller's to send."""
 
-    def __init__(self, shipper: Shipper) -> None:
+    def __init__(self, shipper: Sender) -> None:
         self.stop_reason: StopReason | None = None
         """Set when the server wants the run stopped."""
         self._shipper = shipper
         self._wake = threading.Event()
-        self._closing = False
+        self._closed = threading.Event()
         self._thread = threading.Thread(target=self._loop, name="courier", daemon=True)
         self._thread.start()
 
     def nudge(self) -> None:
         self._wake.set()
 
-    def close(self, timeout: float | None = None) -> bool:
-        """Returns whether the shipper is free for the caller to use."""
-        self._closing = True
+    def close(self) -> None:
+        """Afterwards the shipper is the caller's to use."""
+        self._closed.set()
         self._wake.set()
-        self._thread.join(timeout)
-        return not self._thread.is_alive()
+        self._thread.join()
 
     def _loop(self) -> None:
-        while not self._closing:
+        while not self._closed.is_set():
             self._wake.clear()
             try:
                 self.stop_reason = self._shipper.ship(hold_end=True).stop or self.stop_reason
             except (ServerError, OSError) as error:
                 logger.debug("The journal waits: %s", error)
-            self._wake.wait(_IDLE_SECONDS)
+                self._closed.wait(_RETRY_SECONDS)
+            else:
+                self._wake.wait(0 if self._closed.is_set() else _IDLE_SECONDS)

@@ -16,27 +16,35 @@ class Shipper:
         self._journal = journal
         self._path = f"/runs/{run_id}/attempts/{attempt}/events"
         self._received = 0
+        self._is_heard = True
+        self._farewell: Receipt | None = None
 
     def ship(self, *, hold_end: bool = False) -> Receipt:
         """Send all that is new, or an empty batch, which renews the lease. Raises ServerError.
 
         `hold_end` keeps the last event back, so that the run does not yet count as finished.
         """
-        while True:
-            events, more = self._next_events(hold_end)
+        while self._farewell is None:  # Starting again would bring a deleted local run back.
+            # While the server is away, each try must cost little: ask with one event only.
+            events, more = self._next_events(hold_end, _BATCH_BYTES if self._is_heard else 0)
+            self._is_heard = False
             batch = EventBatch.model_construct(after=self._received, events=events)
             receipt = self._connection.post(self._path, batch, Receipt)
+            self._is_heard = True
             expected = events[-1][0] if events else self._received
             self._received = receipt.received
-            if receipt.deleted or (receipt.received == expected and not more):
+            if receipt.deleted:
+                self._farewell = receipt
+            elif receipt.received == expected and not more:
                 return receipt
+        return self._farewell
 
-    def _next_events(self, hold_end: bool) -> tuple[list[tuple[int, Event]], bool]:
+    def _next_events(self, hold_end: bool, most_bytes: int) -> tuple[list[tuple[int, Event]], bool]:
         events: list[tuple[int, Event]] = []
         for number, event in read_events(self._journal, self._received):
             if hold_end and isinstance(event, EndEvent):
                 break
             events.append((number, event))
-            if number - self._received >= _BATCH_BYTES:
+            if number - self._received >= most_bytes:
                 return events, True
         return events, False

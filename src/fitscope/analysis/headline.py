@@ -1,11 +1,9 @@
-"""A run's headline figures, kept in its row so that lists never read epochs."""
+"""A run's headline figures, which are stored with it so that lists never read epochs."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy.orm import Session
-
-from fitscope.analysis.timing import Timing, commonest_batch_size, summarise
-from fitscope.app.store import epochs
+from fitscope.analysis.timing import TimedEpoch, Timing, commonest_batch_size, summarise
 from fitscope.recording.measurements import Epoch, Fit, Progress
 from fitscope.recording.values import Record
 
@@ -42,12 +40,18 @@ class Headline(Record):
         self.metrics = dict(by_interest[:_MOST_METRICS])
         self.diverged |= any("loss" in name for epoch in new for name in epoch.non_finite)
 
-    def refresh(self, session: Session, attempt_key: int, *, final: bool) -> None:
+    def is_stale(self, *, final: bool) -> bool:
         """A median needs every epoch, so a long run's is redone each 5%, and when it ends."""
         behind = self.epochs_done - self.epochs_summarised
         eager = final or self.epochs_done <= _ALWAYS_SUMMARISE_UP_TO
-        if behind and (eager or behind * 20 >= self.epochs_summarised):
-            timings = epochs.timings(session, attempt_key)
-            self.timing = summarise(timings)
-            self.batch_size = commonest_batch_size(timings) or self.batch_size
-            self.epochs_summarised = len(timings)
+        return behind > 0 and (eager or behind * 20 >= self.epochs_summarised)
+
+    def summarise(self, epochs: Sequence[TimedEpoch]) -> None:
+        self.timing = summarise(epochs)
+        self.batch_size = commonest_batch_size(epochs) or self.batch_size
+        self.epochs_summarised = len(epochs)
+
+    def figures(self) -> dict[str, Any]:
+        """As fields of a run."""
+        shown = {"batch_size", "epochs_done", "metrics", "diverged"}
+        return self.timing.model_dump() | self.model_dump(include=shown)

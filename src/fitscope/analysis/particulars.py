@@ -1,0 +1,32 @@
+"""The facts about a run that gather as its events arrive."""
+
+from fitscope.recording import events
+from fitscope.recording.measurements import Calls
+from fitscope.recording.values import Json, Record
+
+_MOST_NOTICES = 50
+_MOST_OTHER_PROCESSES = 50
+
+
+class Particulars(Record):
+    environment: dict[str, Json] = {}
+    applied_overrides: dict[str, str] = {}
+    calls: dict[str, Calls] = {}
+    notices: list[str] = []
+    unavailable: dict[str, str] = {}
+    other_processes: list[events.OtherProcess] = []
+
+    def take(self, event: events.Event) -> None:
+        if isinstance(event, events.SampleEvent):
+            self.unavailable.update(event.unavailable)
+            if event.other_processes:
+                seen = {each.pid: each for each in self.other_processes + event.other_processes}
+                self.other_processes = list(seen.values())[:_MOST_OTHER_PROCESSES]
+        elif isinstance(event, events.EnvironmentEvent):
+            self.environment.update(event.values)
+        elif isinstance(event, events.OverridesEvent):
+            self.applied_overrides.update(event.applied)
+        elif isinstance(event, events.CallsEvent):
+            self.calls.update(event.calls)
+        elif isinstance(event, events.NoticeEvent) and event.message not in self.notices:
+            self.notices = [*self.notices, event.message][:_MOST_NOTICES]

@@ -1,0 +1,106 @@
+"""The commands that list, show and export what the server holds."""
+
+import json
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import fitscope
+from fitscope.cli.options import Identifier, JsonFile, write_text
+from fitscope.errors import FitscopeError
+
+commands = typer.Typer()
+
+
+class Listed(StrEnum):
+    RUNS = "runs"
+    JOBS = "jobs"
+    DEVICES = "devices"
+    WORKLOADS = "workloads"
+
+
+@commands.command("list")
+def list_items(
+    what: Annotated[Listed, typer.Argument()] = Listed.RUNS,
+    search: Annotated[str, typer.Option(help="Words in the name, workload or id.")] = "",
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None = None,
+    limit: Annotated[int, typer.Option(min=1, help="The newest this many.")] = 20,
+    json_file: JsonFile = None,
+) -> None:
+    """List runs, jobs, devices or workloads."""
+    from fitscope.cli.printing import Item, print_list
+
+    client = fitscope.Client()
+    items: list[Item]
+    if what is Listed.RUNS:
+        items = [*islice(client.runs(search=search, status=status), limit)]
+    elif what is Listed.JOBS:
+        items = [*islice(client.jobs(search=search, status=status), limit)]
+    else:
+        items = [*(client.devices() if what is Listed.DEVICES else client.workloads())]
+    if json_file:
+        write_text(json_file, json.dumps([item.model_dump() for item in items], indent=1))
+    else:
+        print_list(items, what.value)
+
+
+@commands.command()
+def show(identifier: Identifier, json_file: JsonFile = None) -> None:
+    """Report on a job or a run."""
+    from fitscope.cli.printing import print_item
+
+    client = fitscope.Client()
+    print_item(client, client.find(identifier), json_file)
+
+
+@commands.command()
+def export(
+    what: Annotated[Literal["epochs", "samples", "output"], typer.Argument()],
+    identifier: Identifier,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Instead of stdout.")
+    ] = None,
+    form: Annotated[
+        Literal["csv", "json"] | None,
+        typer.Option("--format", help="By default CSV, or JSON for a .json file."),
+    ] = None,
+) -> None:
+    """Write a run's epochs or samples as CSV or JSON, or its console output as text."""
+    client = fitscope.Client()
+    run_id = _only_run(client, identifier)
+    if what == "output":
+        write_text(output, client.output(run_id))
+        return
+    table = client.epochs(run_id) if what == "epochs" else client.samples(run_id)
+    is_json = form == "json" or (form is None and output and output.suffix.lower() == ".json")
+    write_text(output, table.to_json() if is_json else table.to_csv())
+
+
+@commands.command()
+def download(
+    identifier: Identifier,
+    folder: Annotated[Path | None, typer.Argument(help="By default, the run's id.")] = None,
+) -> None:
+    """Save the files that a run wrote, such as its trained model."""
+    from fitscope.report import plain
+
+    client = fitscope.Client()
+    run_id = _only_run(client, identifier)
+    saved = client.download(run_id, folder or run_id)
+    if not saved:
+        raise FitscopeError("The run kept no files. One of several in a job ends before it saves.")
+    print("\n".join(plain(str(path)) for path in saved))
+
+
+def _only_run(client: "fitscope.Client", identifier: str) -> str:
+    """A job of one run stands for that run."""
+    from fitscope.schemas import Job
+
+    item = client.find(identifier)
+    ids = [run.id for run in item.runs] if isinstance(item, Job) else [item.id]
+    if len(ids) > 1:
+        raise FitscopeError(f"That job has {len(ids)} runs. Name one: {', '.join(ids[:20])}.")
+    return ids[0]

@@ -1,0 +1,103 @@
+"""The commands that queue, follow and cancel jobs."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import fitscope
+from fitscope.cli.options import Identifier, JsonFile, check_writable
+from fitscope.errors import FitscopeError
+
+if TYPE_CHECKING:
+    from fitscope.schemas import Job, Run
+
+commands = typer.Typer()
+
+
+@commands.command()
+def submit(
+    workload: Annotated[str, typer.Argument(help="A built-in's id, or a file to upload.")],
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGS]...", help="For the script.")
+    ] = None,
+    devices: Annotated[str | None, typer.Option(help="Kinds or ids, such as cpu,gpu.")] = None,
+    batch_sizes: Annotated[str | None, typer.Option(help="Such as 32,256.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="Instead of the script's own.")] = None,
+    repeats: Annotated[int | None, typer.Option(help="Runs of each cell.")] = None,
+    constants: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change a top-level constant."),
+    ] = None,
+    entry: Annotated[str | None, typer.Option(help="The script to run, within a .zip.")] = None,
+    data: Annotated[str | None, typer.Option(help="An .npz to train a saved model on.")] = None,
+    on_worker: Annotated[
+        bool, typer.Option("--on-worker", help="WORKLOAD is a path on the worker's disk.")
+    ] = False,
+    name: Annotated[str | None, typer.Option(help="To find it by.")] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For each run.")
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait, and report.")] = False,
+    json_file: JsonFile = None,
+) -> None:
+    """Queue a job on the server, and print its id."""
+    check_writable(json_file)
+    if bad := [text for text in constants or [] if "=" not in text]:
+        raise FitscopeError(f"--set takes NAME=VALUE, not “{bad[0]}”.")
+    client = fitscope.Client()
+    job = client.submit(
+        workload,
+        devices=devices,
+        batch_sizes=batch_sizes,
+        epochs=epochs,
+        repeats=repeats,
+        parameters=dict(text.split("=", 1) for text in constants) if constants else None,
+        args=arguments,
+        entry=entry,
+        data=data,
+        name=name,
+        time_limit_seconds=time_limit,
+        on_worker=on_worker,
+    )
+    print(f"Queued: {client.url}/jobs/{job.id}", file=sys.stderr)
+    if follow:
+        _follow(client, job, json_file)
+    elif json_file:
+        _report(client, job, json_file)
+    else:
+        print(job.id)
+
+
+@commands.command("follow")
+def follow_to_end(identifier: Identifier, json_file: JsonFile = None) -> None:
+    """Wait for a job or a run with a progress bar, and report. It fails if that did."""
+    check_writable(json_file)
+    client = fitscope.Client()
+    _follow(client, client.find(identifier), json_file)
+
+
+@commands.command()
+def cancel(identifier: Identifier) -> None:
+    """Cancel a job or a run, and keep what it has measured."""
+    item = fitscope.Client().cancel(identifier)
+    states = {"running": "is stopping", "cancelled": "is cancelled"}
+    print(f"{item.id} {states.get(item.status, f'had already {item.status}')}.")
+
+
+def _follow(client: "fitscope.Client", item: "Job | Run", json_file: JsonFile) -> None:
+    from fitscope.schemas import Job
+
+    try:
+        item = client.follow(item) if isinstance(item, Job) else client.follow_run(item)
+    except KeyboardInterrupt:
+        print(f"It goes on. To stop it: fitscope cancel {item.id}", file=sys.stderr)
+        raise typer.Exit(130) from None
+    _report(client, item, json_file)
+    raise typer.Exit(0 if item.status == "succeeded" else 1)
+
+
+def _report(client: "fitscope.Client", item: "Job | Run", json_file: JsonFile) -> None:
+    from fitscope.cli.printing import print_item
+
+    print_item(client, item, json_file)

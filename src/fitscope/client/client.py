@@ -1,0 +1,255 @@
+"""`fitscope.Client`."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+
+from fitscope.analysis.comparison import Comparison
+from fitscope.client.table import Table
+from fitscope.connection import Connection, ServerError, refusal
+from fitscope.errors import FitscopeError
+from fitscope.recording.protocol import Constant
+from fitscope.schemas import ACTIVE, Device, Job, Output, Page, Run, RunBrief, Status, Workload
+from fitscope.settings import load_settings
+
+Model = TypeVar("Model", bound=BaseModel)
+Followed = TypeVar("Followed", Job, RunBrief)
+
+_POLL_SECONDS = 0.5
+_OUTAGE_SECONDS = 60
+_MOST_POINTS = 10_000_000
+
+
+class Client:
+    """Talks to a fitscope server. Failures raise `FitscopeError`, with the server's own message.
+
+        with fitscope.Client() as client:
+            job = client.follow(client.submit("train.py", batch_sizes=[32, 256], epochs=3))
+            frame = client.epochs(job.runs[0]).to_dataframe()
+
+    Without arguments it uses FITSCOPE_URL and FITSCOPE_TOKEN, or else this machine's own server.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, timeout_seconds: float = 60
+    ) -> None:
+        settings = load_settings(url=url, token=token)
+        self._connection = Connection.from_settings(settings, timeout_seconds)
+        self.url = self._connection.url
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def devices(self) -> list[Device]:
+        return list(self._list("/devices", Page[Device]))
+
+    def workloads(self) -> list[Workload]:
+        return list(self._list("/workloads", Page[Workload]))
+
+    def upload(self, path: str | os.PathLike[str]) -> Workload:
+        """A script, a notebook, a zipped project, a saved model or an `.npz` of arrays."""
+        path = Path(path).expanduser()
+        try:
+            with path.open("rb") as file:
+                return self._call("POST", "/scripts", Workload, files={"file": (path.name, file)})
+        except IsADirectoryError:
+            raise FitscopeError(f"{path} is a folder. Upload a .zip of it.") from None
+        except OSError as error:
+            raise FitscopeError(f"Cannot read {path}: {error.strerror}.") from None
+
+    def submit(
+        self,
+        workload: str | os.PathLike[str] | Workload,
+        *,
+        devices: Sequence[str] | str | None = None,
+        batch_sizes: Sequence[int] | str | None = None,
+        epochs: int | None = None,
+        repeats: int | None = None,
+        parameters: Mapping[str, Constant] | None = None,
+        args: Sequence[str] | str | None = None,
+        entry: str | None = None,
+        data: str | os.PathLike[str] | Workload | None = None,
+        name: str | None = None,
+        time_limit_seconds: float | None = None,
+        trial: bool | None = None,
+        on_worker: bool = False,
+    ) -> Job:
+        """Queue a job. `workload` and `data` are ids, or files here, which are uploaded.
+
+        With `on_worker`, `workload` is the absolute path of a script on the worker's own disk.
+        """
+        if on_worker and (isinstance(workload, Workload) or not os.path.isabs(workload)):
+            raise FitscopeError("A script on a worker's disk needs its absolute path.")
+        if batch_sizes is not None and not isinstance(batch_sizes, str):
+            # NumPy's integers cannot be sent as they are.
+            batch_sizes = " ".join(map(str, batch_sizes))
+        request = {
+            "workload": str(workload) if on_worker else self._id_of_upload(workload),
+            "devices": devices,
+            "batch_sizes": batch_sizes,
+            "epochs": epochs,
+            "repeats": repeats,
+            "parameters": parameters and dict(parameters),
+            "args": args,
+            "entry": entry,
+            "data": None if data is None else self._id_of_upload(data),
+            "name": name,
+            "time_limit_seconds": time_limit_seconds,
+            "trial": trial,
+        }
+        given = {field: value for field, value in request.items() if value is not None}
+        return self._call("POST", "/jobs", Job, json=given)
+
+    def job(self, job: str | Job) -> Job:
+        return self._call("GET", _address("jobs", job), Job)
+
+    def run(self, run: str | RunBrief) -> Run:
+        return self._call("GET", _address("runs", run), Run)
+
+    def find(self, item: str | Job | RunBrief) -> Job | Run:
+        """The job or the run with that id, as it is now."""
+        if isinstance(item, RunBrief):
+            return self.run(item)
+        try:
+            return self.job(item)
+        except ServerError as error:
+            if error.status != 404 or isinstance(item, Job):
+                raise
+        try:
+            return self.run(item)
+        except ServerError as error:
+            if error.status == 404:
+                raise ServerError(f"There is no job or run “{item}”.", 404) from None
+            raise
+
+    def jobs(self, *, search: str = "", status: Status | None = None) -> Iterator[Job]:
+        """Newest first. Pages are fetched as they are needed."""
+        return self._list("/jobs", Page[Job], q=search, status=status or "")
+
+    def runs(self, *, search: str = "", status: Status | None = None) -> Iterator[RunBrief]:
+        """Newest first, without their epochs."""
+        return self._list("/runs", Page[RunBrief], q=search, status=status or "", view="brief")
+
+    def follow(
+        self, job: str | Job, *, progress: bool = True, timeout_seconds: float | None = None
+    ) -> Job:
+        """Wait for a job to end, whether or not it succeeds. It rides out a server's restart."""
+        return self._wait(lambda: self.job(job), progress, timeout_seconds)
+
+    def follow_run(
+        self, run: str | RunBrief, *, progress: bool = True, timeout_seconds: float | None = None
+    ) -> Run:
+        def fetch() -> RunBrief:
+            return self._call("GET", _address("runs", run), RunBrief, params={"view": "brief"})
+
+        return self.run(self._wait(fetch, progress, timeout_seconds))
+
+    def cancel(self, item: str | Job | RunBrief) -> Job | Run:
+        """Cancel a job or one run. What is running takes up to two seconds to stop."""
+        found = self.find(item)
+        if isinstance(found, Job):
+            return self._call("POST", f"{_address('jobs', found)}/cancel", Job)
+        return self._call("POST", f"{_address('runs', found)}/cancel", Run)
+
+    def comparison(self, job: str | Job) -> Comparison:
+        return self._call("GET", f"{_address('jobs', job)}/comparison", Comparison)
+
+    def epochs(self, run: str | RunBrief) -> Table:
+        return Table.of_epochs(self.run(run).epochs)
+
+    def samples(self, run: str | RunBrief, *, points: int | None = None) -> Table:
+        """Every sample of up to 23 days, or at most `points` rows that keep the peaks."""
+        path, query = f"{_address('runs', run)}/samples", {"points": points or _MOST_POINTS}
+        return Table(self._connection.request("GET", path, params=query).json())
+
+    def output(self, run: str | RunBrief) -> str:
+        """What the script printed."""
+        path, pieces = f"{_address('runs', run)}/output", [Output(text="", next="0", more=True)]
+        while pieces[-1].more:
+            pieces.append(self._call("GET", path, Output, params={"cursor": pieces[-1].next}))
+        return "".join(piece.text for piece in pieces) + pieces[-1].pending
+
+    def download(self, run: str | RunBrief, folder: str | os.PathLike[str]) -> list[Path]:
+        """Save the files that a run wrote. It refuses to replace any that exist."""
+        root = Path(folder).expanduser().resolve()
+        targets = {file.path: (root / file.path).resolve() for file in self.run(run).files}
+        for target in targets.values():
+            if target.exists() or root not in target.parents:
+                raise FitscopeError(f"Will not write {target}. Choose an empty folder.")
+        for name, target in targets.items():
+            self._save(f"{_address('runs', run)}/files/{quote(name)}", target)
+        return list(targets.values())
+
+    def _call(self, method: str, path: str, model: type[Model], **options: Any) -> Model:
+        return self._connection.parse(self._connection.request(method, path, **options), model)
+
+    def _list(self, path: str, model: type[Page[Model]], **query: str) -> Iterator[Model]:
+        while True:
+            page = self._call("GET", path, model, params=query)
+            yield from page.items
+            if page.next is None:
+                return
+            query["cursor"] = page.next
+
+    def _id_of_upload(self, source: str | os.PathLike[str] | Workload) -> str:
+        if isinstance(source, Workload):
+            return source.id
+        is_id = isinstance(source, str) and not {".", "/"} & set(source)
+        return str(source) if is_id else self.upload(source).id
+
+    def _wait(
+        self, fetch: Callable[[], Followed], progress: bool, timeout_seconds: float | None
+    ) -> Followed:
+        from fitscope.client.progress import progress_display
+
+        began = heard_at = time.monotonic()
+        item = fetch()
+        with progress_display() if progress else nullcontext(lambda _: None) as show:
+            show(item)
+            while item.status in ACTIVE:
+                if timeout_seconds is not None and time.monotonic() - began > timeout_seconds:
+                    raise TimeoutError(f"{item.id} is still {item.status}.")
+                time.sleep(_POLL_SECONDS)
+                try:
+                    item, heard_at = fetch(), time.monotonic()
+                except ServerError as error:
+                    if not error.may_pass or time.monotonic() - heard_at > _OUTAGE_SECONDS:
+                        raise
+                show(item)
+        return item
+
+    def _save(self, path: str, target: Path) -> None:
+        draft = target.with_name(f".{target.name[:200]}.part")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with self._connection.http.stream("GET", path) as response, draft.open("wb") as file:
+                if not response.is_success:
+                    response.read()
+                    raise refusal(response)
+                file.writelines(response.iter_bytes())
+            draft.replace(target)
+        except httpx.HTTPError as error:
+            raise self._connection.unreachable(error) from error
+        except OSError as error:
+            raise FitscopeError(f"Cannot write {target}: {error.strerror}.") from None
+        finally:
+            if draft.is_file():
+                draft.unlink()
+
+
+def _address(kind: str, item: str | Job | RunBrief) -> str:
+    item_id = item.strip() if isinstance(item, str) else item.id
+    return f"/{kind}/{quote(item_id, safe='').replace('.', '%2E') or '%20'}"

@@ -1,0 +1,47 @@
+"""A local run's place in the outbox. It is quick to import, so that the script can start first."""
+
+import secrets
+import shutil
+from contextlib import ExitStack, suppress
+
+from fitscope.errors import FitscopeError
+from fitscope.probe.journal import JournalWriter
+from fitscope.recording.events import JOURNAL_FORMAT, Source
+from fitscope.recording.ownership import own
+from fitscope.settings import Settings
+
+JOURNAL = "journal.jsonl"
+_RESERVE_BYTES = 2**17
+
+
+class LocalFolder:
+    def __init__(self, settings: Settings, source: Source, name: str) -> None:
+        """Raises FitscopeError if nothing can be recorded there."""
+        self.run_id = secrets.token_hex(6)
+        self.path = settings.make_folder("outbox", self.run_id)
+        self.journal = self.path / JOURNAL
+        self._reserve = self.path / "reserve"
+        self._held = ExitStack()
+        try:
+            self._held.enter_context(own(self.path))
+            self._reserve.write_bytes(bytes(_RESERVE_BYTES))
+            self.writer = JournalWriter(self.journal)
+            self._held.callback(self.writer.close)
+            identity = {"run_id": self.run_id, "attempt": 1, "source": source, "name": name[:200]}
+            self.writer.write("begin", format=JOURNAL_FORMAT, **identity)
+        except OSError as error:
+            self.remove()
+            raise FitscopeError(f"Cannot write to {self.path.parent}: {error.strerror}.") from None
+
+    def make_room(self) -> None:
+        """So that the run's end can be written even if the disk has filled."""
+        with suppress(OSError):
+            self._reserve.unlink()
+
+    def release(self) -> None:
+        """From now on, any server or command may deliver it."""
+        self._held.close()
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.release()

@@ -1,0 +1,113 @@
+"""Samples and ships a local run while it goes on, and ends its recording."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from fitscope import report
+from fitscope.analysis.replay import replay
+from fitscope.connection import ServerError
+from fitscope.hardware.devices import default_host_id, discover
+from fitscope.hardware.sampler import Sampler
+from fitscope.local.folder import LocalFolder
+from fitscope.local.outbox import deliver_outbox
+from fitscope.local.uplink import NoServerError, Uplink
+from fitscope.recording import sampling
+from fitscope.recording.courier import Courier
+from fitscope.recording.observer import Observer
+from fitscope.recording.outcome import Outcome
+from fitscope.recording.reader import read_events
+from fitscope.recording.surroundings import describe_machine
+from fitscope.schemas import Run
+from fitscope.settings import Settings
+
+_PATIENCE_SECONDS = 3
+_LATER = "It is saved, and appears in the dashboard once a server takes it."
+
+
+@dataclass(frozen=True)
+class Result:
+    run: Run
+    summary: report.Summary
+
+
+class Watch:
+    """It samples from a thread of its own, so that a stalled terminal leaves no gap."""
+
+    def __init__(
+        self, settings: Settings, folder: LocalFolder, pid: int, warn: Callable[[str], None]
+    ) -> None:
+        self._settings, self._folder, self._warn = settings, folder, warn
+        self._host_id = settings.host_id or default_host_id()
+        self._devices = discover(self._host_id).devices
+        cards = [device.uuid for device in self._devices if device.uuid]
+        self.observer = Observer(folder.writer)
+        self.observer.sampler = Sampler(cards, pid)
+        self._describe(cards[0] if len(cards) == 1 else None)
+        self._uplink = Uplink(settings, folder.journal, folder.run_id)
+        self._courier = Courier(self._uplink)
+        self._link: str | None = None
+        self._whereabouts: str | None = f"The server is slow to answer. {_LATER}"
+        self._console_lock = threading.Lock()
+        self._ended = threading.Event()
+        self._sampling = threading.Thread(target=self._sample, name="fitscope", daemon=True)
+        self._sampling.start()
+
+    def hear(self, output: bytes) -> None:
+        with self._console_lock:
+            self.observer.console.feed(output)
+
+    def finish(self, ending: Outcome) -> Result:
+        """Waits a few seconds at most for the server, however it behaves."""
+        self._ended.set()
+        self._sampling.join(1)
+        self._folder.make_room()
+        self.observer.end(ending)
+        recorded = replay(event for _, event in read_events(self._folder.journal))
+        delivery = threading.Thread(target=self._deliver, name="fitscope-delivery", daemon=True)
+        delivery.start()
+        delivery.join(_PATIENCE_SECONDS)
+        summary = report.summarise(recorded.run, recorded.load)
+        summary.link, summary.whereabouts = self._link, None if self._link else self._whereabouts
+        return Result(recorded.run, summary)
+
+    def _sample(self) -> None:
+        due = time.monotonic()
+        try:
+            while not self._ended.wait(max(0, due - time.monotonic())):
+                self.observer.sample()
+                with self._console_lock:
+                    self.observer.flush_console()
+                if self.observer.gpu_uuid not in (None, self._card):
+                    self._describe(self.observer.gpu_uuid)
+                self._courier.nudge()
+                due = sampling.next_tick(due, sampling.RUN_INTERVAL_SECONDS, time.monotonic())
+        except Exception as error:
+            self._warn(f"Load is no longer sampled: {error!r}")
+
+    def _describe(self, card: str | None) -> None:
+        self._card = card
+        machine = describe_machine(self._host_id, self._devices, card)
+        self.observer.write("environment", values=machine | {"cards": len(self._devices) - 1})
+
+    def _deliver(self) -> None:
+        try:
+            self._courier.close()
+            is_deleted = self._uplink.ship().deleted
+        except NoServerError:
+            self._whereabouts = "It appears in the dashboard when you start `fitscope serve`."
+        except (ServerError, OSError) as error:
+            self._whereabouts = f"{error} {_LATER}"
+        else:
+            self._folder.remove()
+            if is_deleted:
+                self._whereabouts = "It was deleted from the dashboard."
+            elif connection := self._uplink.connection:
+                self._link = f"{connection.url}/runs/{self._folder.run_id}"
+                with suppress(ServerError, OSError):
+                    deliver_outbox(self._settings, connection)
+        finally:
+            self._folder.release()
+            self._uplink.close()

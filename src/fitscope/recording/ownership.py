@@ -1,0 +1,32 @@
+"""Who attends to a journal, and what becomes of one whose owner was killed."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from fitscope.probe.journal import JournalWriter
+from fitscope.recording import outcome
+from fitscope.recording.events import EndEvent
+from fitscope.recording.reader import find_last
+
+
+@contextmanager
+def own(folder: Path, *, wait: bool = True) -> Iterator[None]:
+    """The system lets go if the owner dies. Without `wait`, it may raise BlockingIOError."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # A forked child may have a copy of the descriptor.
+        os.close(descriptor)
+
+
+def end_if_abandoned(journal: Path, message: str) -> None:
+    """For a journal that the caller has just come to own."""
+    if find_last(journal, EndEvent) is None:
+        last_written = journal.stat().st_mtime
+        with closing(JournalWriter(journal)) as writer:
+            writer.write("end", **outcome.failed("interrupted", message), time=last_written)

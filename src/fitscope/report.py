@@ -1,0 +1,98 @@
+"""The short report on a run, as text for a terminal and as HTML for a notebook."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from html import escape
+
+from fitscope import units
+from fitscope.schemas import Run
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_MOST_METRICS = 4
+_MOST_NOTICES = 5
+
+
+def plain(text: str) -> str:
+    """Users' text on one line, with nothing that a terminal would obey."""
+    return _CONTROL.sub(" ", text)
+
+
+@dataclass
+class Summary:
+    title: str
+    rows: list[tuple[str, str]]
+    link: str | None = None
+    whereabouts: str | None = None
+
+    def to_text(self) -> str:
+        rows = self.rows + ([("Page", self.link)] if self.link else [])
+        width = max((len(label) for label, _ in rows), default=0)
+        lines = [self.title, *(f"  {label:<{width}}  {value}" for label, value in rows)]
+        return "\n".join(map(plain, lines + ([self.whereabouts] if self.whereabouts else [])))
+
+    def to_html(self) -> str:
+        left = 'style="text-align:left"'
+        rows = "".join(
+            f"<tr><th {left}>{escape(label)}</th><td {left}>{escape(value)}</td></tr>"
+            for label, value in self.rows
+        )
+        footer = escape(self.whereabouts or "")
+        if self.link:
+            footer = f'<a href="{escape(self.link)}" target="_blank">Open it in the dashboard</a>'
+        return f"<div><b>{escape(self.title)}</b><table>{rows}</table><p>{footer}</p></div>"
+
+
+def summarise(run: Run, load: Mapping[str, float] | None = None) -> Summary:
+    state: str = "was interrupted" if run.error_kind == "interrupted" else run.status
+    if run.status in ("queued", "running"):
+        state = f"is {run.status}"
+    elif run.started_at and run.ended_at:
+        state += f" after {units.duration(run.ended_at - run.started_at)}"
+    rows = [*_training(run), *_machine(run, load or {}), *_warnings(run)]
+    return Summary(f"fitscope: {run.name} {state} (run {run.id})", rows)
+
+
+def _training(run: Run) -> Iterator[tuple[str, str]]:
+    if run.epoch_seconds is not None:
+        basis = f"median of {run.steady_epochs:,} after warm-up"
+        if run.stages > 1:
+            basis += f", of the longest of {run.stages} stages"
+        yield "Epoch time", f"{units.duration(run.epoch_seconds)}, {basis}"
+    elif run.epochs_done:
+        yield "Epoch time", "not measured: no whole epoch followed the warm-up"
+    if run.warmup_seconds is not None:
+        yield "Warm-up", units.duration(run.warmup_seconds)
+    if run.samples_per_second:
+        batch = f" at batch {run.batch_size:,}" if run.batch_size else ""
+        yield "Throughput", f"{units.number(run.samples_per_second)} samples a second{batch}"
+    if run.step_seconds:
+        yield "Step time", f"{units.duration(run.step_seconds)}, median"
+    if metrics := list(run.metrics.items())[:_MOST_METRICS]:
+        broken = run.epochs[-1].non_finite if run.epochs else {}
+        shown = (f"{name} {broken.get(name) or units.number(value)}" for name, value in metrics)
+        yield "Last epoch", ", ".join(shown)
+    for method, calls in run.calls.items():
+        spent = "" if calls.seconds is None else f" in {units.duration(calls.seconds)}"
+        yield "Calls", f"{calls.count:,} of {method}{spent}"
+
+
+def _machine(run: Run, load: Mapping[str, float]) -> Iterator[tuple[str, str]]:
+    if run.device_kind:
+        name = f" ({run.device_name})" if run.device_name else ""
+        idle = run.device_kind == "cpu" and run.environment.get("cards")
+        yield "Device", f"{run.device_kind.upper()}{name}{', not the GPU' if idle else ''}"
+    labels = {"gpu_percent": "GPU", "process_cpu_percent": "CPU"}
+    if means := [f"{label} {load[name]:.0f}%" for name, label in labels.items() if name in load]:
+        yield "Mean load", ", ".join(means)
+    if "process_memory_bytes" in load:
+        yield "Peak memory", units.size(load["process_memory_bytes"])
+
+
+def _warnings(run: Run) -> Iterator[tuple[str, str]]:
+    if run.error:
+        yield "Error", run.error
+    if run.waiting_for:
+        yield "Note", run.waiting_for
+    for notice in run.notices[:_MOST_NOTICES]:
+        yield "Note", notice

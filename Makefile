@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
+COMMA := ,
 SOURCES := pyproject.toml constraints.txt
 # With an NVIDIA driver, TensorFlow's CUDA libraries are installed too.
 HAS_DRIVER := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L >/dev/null 2>&1 && echo yes)
@@ -37,7 +38,7 @@ $(BIN)/uv:
 
 $(PRODUCT): $(SOURCES) | $(BIN)/uv
 	@echo "Installing fitscope and TensorFlow into .venv. The first time takes a few minutes."
-	@$(INSTALL) -e '.$(if $(HAS_DRIVER),[cuda])' && touch $@
+	@$(INSTALL) -e '.[scripts$(if $(HAS_DRIVER),$(COMMA)cuda)]' && touch $@
 
 .venv/.installed-dev: $(SOURCES) | $(BIN)/uv
 	$(INSTALL) -e '.[dev]' && touch $@

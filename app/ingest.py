@@ -157,9 +157,8 @@ class _Intake:
         if progress.step_seconds is not None:
             times = event.model_dump(include={"step_seconds", "step_max_seconds"})
             self._steps.append((event.time, times))
-        elif (before := self._headline.progress) and before.fit == progress.fit:
-            progress.step_seconds = before.step_seconds  # Keeps the time left between reports.
-        self._headline.progress, self._has_progress = progress, True
+        self._headline.add_progress(progress)
+        self._has_progress = True
         self._take_peak(event.framework_peak_bytes)
 
     def _take_peak(self, peak_bytes: int | None) -> None:

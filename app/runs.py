@@ -1,5 +1,6 @@
 """Reads runs."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -8,7 +9,7 @@ from pydantic import Field
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from fitscope.analysis import timing
+from fitscope.analysis import forecast
 from fitscope.analysis.headline import Headline
 from fitscope.analysis.particulars import Particulars
 from fitscope.app.paging import Filters, newest_first
@@ -118,10 +119,9 @@ def _headline_fields(row: RunRow) -> dict[str, Any]:
     headline = Headline(**row.live)
     fields = headline.figures()
     fields["batch_size"] = row.overrides.get("batch_size") or headline.batch_size
-    if row.status == "running" and (progress := headline.progress):
-        is_same_model = headline.stage == headline.timing.stage
-        epoch_seconds = headline.timing.epoch_seconds if is_same_model else None
-        fields["progress"] = progress
-        fields["fraction_done"] = timing.fraction_done(progress, headline.first_epoch)
-        fields["seconds_left"] = timing.seconds_left(progress, epoch_seconds)
+    if row.status == "running":
+        fraction, left = forecast.fit_outlook(headline)
+        if left is not None and row.time_limit_seconds and row.started_at:
+            left = max(0, min(left, row.started_at + row.time_limit_seconds - time.time()))
+        fields |= {"progress": headline.progress, "fraction_done": fraction, "seconds_left": left}
     return fields

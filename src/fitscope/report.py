@@ -58,6 +58,8 @@ def _training(run: Run) -> Iterator[tuple[str, str]]:
         basis = f"median of {run.steady_epochs:,} after warm-up"
         if run.stages > 1:
             basis += f", of the longest of {run.stages} stages"
+        if run.samples_vary:
+            basis += ", which differ in size"
         yield "Epoch time", f"{units.duration(run.epoch_seconds)}, {basis}"
     elif run.epochs_done:
         yield "Epoch time", "not measured: no whole epoch followed the warm-up"

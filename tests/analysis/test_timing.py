@@ -40,6 +40,22 @@ def test_two_models_epochs_are_not_mixed():
     assert (timing.epoch_seconds, timing.stage, timing.stages) == (10, 2, 2)
 
 
+def test_two_batch_sizes_are_not_mixed_and_uneven_epochs_are_flagged():
+    later = [each.model_copy(update={"warmup": False}) for each in epochs(1, 1, 1, batch_size=256)]
+    timing = summarise(epochs(9, 5, 5, batch_size=8) + later)
+    assert (timing.epoch_seconds, timing.steady_epochs, timing.stages) == (5, 2, 2)
+    assert not timing.samples_vary
+    assert summarise(epochs(9, 5) + epochs(9, 1, samples=100)).samples_vary
+
+
+def test_a_run_that_was_only_stopped_still_counts():
+    stopped = [
+        run(8, 9, 2, status="cancelled"),
+        run(64, 9, 1, status="failed", error_kind="time_limit"),
+    ]
+    assert [cell.epoch_seconds for cell in compare(stopped).cells] == [2, 1]
+
+
 def test_a_cell_is_the_median_of_its_successful_repeats():
     runs = [run(8, 9, 2, 2), run(8, 9, 4, 4), run(8, 9, 3, 3), run(8, 9, 50, status="failed")]
     (cell,) = compare(runs).cells

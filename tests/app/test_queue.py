@@ -163,13 +163,29 @@ def test_the_rest_go_on_after_a_failure_which_is_not_retried(lab, kind, status):
     assert (large["epoch_seconds"], large["error_kind"]) == (None, kind)
 
 
-def test_progress_and_time_left(lab):
+def progress(epoch, step, elapsed_seconds, **fields):
+    at = {"epoch": epoch, "step": step, "elapsed_seconds": elapsed_seconds}
+    return {"type": "progress", "fit": 1, "epochs": 5, "steps": 100, **at, **fields}
+
+
+def test_time_left_follows_the_wall_clock_and_not_the_step_or_the_compiling(lab):
     attempt = lab.start_run()
-    at = {"fit": 1, "epoch": 3, "epochs": 5, "step": 50, "steps": 100, "step_seconds": 0.1}
-    attempt.send({"type": "fit", "fit": 1}, epoch(1, 30), epoch(2, 12), {"type": "progress", **at})
+    attempt.send({"type": "fit", "fit": 1}, progress(1, 0, 0), progress(1, 1, 30))
+    assert attempt.run["seconds_left"] is None
+    attempt.send(progress(1, 25, 36, step_seconds=0.001))
+    assert attempt.run["seconds_left"] == 4.75 * 25
+    attempt.send(epoch(1, 55), epoch(2, 12), progress(3, 50, 6))
     run = attempt.run
-    assert (run["fraction_done"], run["seconds_left"]) == (0.5, 5 + 2 * 12)
-    assert lab.get(f"/jobs/{run['job_id']}")["seconds_left"] == 29
+    assert (run["fraction_done"], run["seconds_left"]) == (0.5, 2.5 * 12)
+    assert lab.get(f"/jobs/{run['job_id']}")["seconds_left"] == 30
+    attempt.send({"type": "fit", "fit": 2}, progress(1, 50, 6, fit=2, epochs=1))
+    assert (attempt.run["fraction_done"], attempt.run["seconds_left"]) == (None, None)
+
+
+def test_time_left_stops_at_the_time_limit(lab):
+    attempt = lab.start_run(time_limit_seconds=100)
+    attempt.send({"type": "fit", "fit": 1}, progress(1, 1, 1), progress(1, 2, 11))
+    assert 0 < attempt.run["seconds_left"] <= 100
 
 
 def test_a_run_without_a_worker_says_so(lab):

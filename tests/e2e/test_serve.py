@@ -81,11 +81,16 @@ def test_stopping_leaves_no_process_and_a_restart_loses_nothing(tmp_path, how):
         assert "interrupted" in run["attempts"][0]["error"]
 
 
-def test_a_killed_celery_worker_is_replaced_and_its_run_retried(server):
+def test_a_second_server_on_the_same_data_is_sent_to_the_first(server):
+    assert server.url in refusal(server.home, "--port", "0")
+
+
+@pytest.mark.parametrize("victim", ["fitscope.worker.consumer", "fitscope.worker"])
+def test_a_killed_worker_is_replaced_and_its_run_retried(server, victim):
     path = start(server, STUBBORN)
     pids = stubborn_pids(server, path)
-    (consumer,) = [p for p in server.descendants() if "fitscope.worker.consumer" in p.cmdline()]
-    consumer.kill()
+    (worker,) = [process for process in server.descendants() if victim in process.cmdline()]
+    worker.kill()
     server.until(path, lambda run: run["attempt"] == 2)
     assert not any(map(psutil.pid_exists, pids))
     server.api.post(f"{path}/cancel")

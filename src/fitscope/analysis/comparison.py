@@ -6,13 +6,10 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from fitscope import units
-from fitscope.analysis.timing import median_of
+from fitscope.analysis.timing import is_same_work, median_of
 from fitscope.recording.events import FailureKind
 from fitscope.recording.values import Record
 from fitscope.schemas import RunBrief, Status
-
-# Dropping a short last batch changes an epoch by less than this, and hardly changes its time.
-_SAME_WORK_TOLERANCE = 0.02
 
 
 class Cell(Record):
@@ -22,7 +19,7 @@ class Cell(Record):
     batch_size: int | None = Field(examples=[256])
     status: Status
     epoch_seconds: float | None = Field(None, examples=[0.24])
-    """The median over its runs that succeeded, or over those still running if none has."""
+    """The median over its runs that succeeded or were stopped, or else those still running."""
     samples_per_second: float | None = Field(None, examples=[33_300])
     epoch_seconds_min: float | None = None
     """With `epoch_seconds_max`, the spread: of the runs, or of the epochs if there is one run."""
@@ -77,8 +74,10 @@ def cell_label(cell: Cell) -> str:
 
 
 def _cell(runs: list[RunBrief], labels: dict[str, str]) -> Cell:
-    # A run that failed may have been slowed by whatever ended it, so it is never counted.
-    counted = _timed(runs, "succeeded") or _timed(runs, "running")
+    # A run that broke may have been slowed by what broke it. One that was only stopped was not.
+    timed = [run for run in runs if run.epoch_seconds]
+    counted = [run for run in timed if run.status == "succeeded" or _was_stopped(run)]
+    counted = counted or [run for run in timed if run.status == "running"]
     failure = next((run for run in runs if run.status == "failed"), None)
     seconds = [run.epoch_seconds for run in counted if run.epoch_seconds is not None]
     epoch_seconds = median_of(seconds)
@@ -109,8 +108,8 @@ def _cell(runs: list[RunBrief], labels: dict[str, str]) -> Cell:
     )
 
 
-def _timed(runs: list[RunBrief], status: Status) -> list[RunBrief]:
-    return [run for run in runs if run.status == status and run.epoch_seconds]
+def _was_stopped(run: RunBrief) -> bool:
+    return run.status == "cancelled" or run.error_kind == "time_limit"
 
 
 def _summary(cells: list[Cell]) -> str | None:
@@ -147,7 +146,7 @@ def _notes(cells: list[Cell], runs: Sequence[RunBrief]) -> list[str]:
     notes = []
     timed = [cell for cell in cells if cell.epoch_seconds]
     samples = [cell.samples_per_epoch for cell in timed if cell.samples_per_epoch]
-    if samples and max(samples) > min(samples) * (1 + _SAME_WORK_TOLERANCE):
+    if not is_same_work(samples):
         notes.append(
             f"The cells did different amounts of work: from {min(samples):,.0f} to "
             f"{max(samples):,.0f} samples an epoch. Compare throughput, not epoch time."
@@ -155,7 +154,14 @@ def _notes(cells: list[Cell], runs: Sequence[RunBrief]) -> list[str]:
     if diverged := [cell_label(cell) for cell in cells if cell.diverged]:
         notes.append(f"The loss became NaN or infinite on {', '.join(diverged)}.")
     if any(run.status == "succeeded" and run.epochs_done and not run.steady_epochs for run in runs):
-        notes.append("A run ended with its warm-up epoch. Train two epochs or more to time it.")
+        notes.append(
+            "A run had only its warm-up epoch. Runs that are compared end with the script's first "
+            "fit, so ask for three epochs or more."
+        )
+    if any(_was_stopped(run) and run.epoch_seconds for run in runs):
+        notes.append(
+            "Runs that were cancelled or met the time limit count with their whole epochs."
+        )
     if len(timed) > 1 and any(cell.repeats == 1 and not cell.provisional for cell in timed):
         notes.append(
             "Where a cell has one run, its spread is that of the run's epochs, which understates "

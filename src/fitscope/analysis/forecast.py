@@ -1,10 +1,29 @@
-"""How far a job has got, and how long it has left."""
+"""How far a run or a job has got, and how long it has left."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
+from fitscope.analysis.headline import Headline
 from fitscope.schemas import ACTIVE, RunBrief
+
+
+def fit_outlook(headline: Headline) -> tuple[float | None, float | None]:
+    """The fraction done and the seconds left of the fit in progress. What follows is unknown."""
+    at, first = headline.progress, headline.first_epoch
+    # A later fit of one epoch is a turn of a loop, whose length only the script knows.
+    if at is None or not at.epochs or at.epochs < first or (at.fit > 1 and at.epochs == first):
+        return None, None
+    within = min(1.0, at.step / at.steps) if at.steps else 0.0
+    fraction = min(1.0, (at.epoch - first + within) / (at.epochs - first + 1))
+    timing = headline.timing
+    epoch_seconds = timing.epoch_seconds if headline.stage == timing.stage else None
+    if epoch_seconds is None and at.steps and headline.pace_seconds:
+        epoch_seconds = at.steps * headline.pace_seconds
+    if not epoch_seconds:
+        return fraction, None
+    within = within if at.steps else min(1.0, at.elapsed_seconds / epoch_seconds)
+    return fraction, (1 - within + max(0, at.epochs - at.epoch)) * epoch_seconds
 
 
 def job_fraction_done(runs: Sequence[RunBrief]) -> float:
@@ -42,7 +61,8 @@ def job_seconds_left(runs: Sequence[RunBrief], now: float) -> float | None:
 
 
 def _expected_length(run: RunBrief, now: float) -> float | None:
-    if run.started_at and run.ended_at and run.status == "succeeded":
+    ran_its_course = run.status == "succeeded" or run.error_kind == "time_limit"
+    if run.started_at and run.ended_at and ran_its_course:
         return max(0.0, run.ended_at - run.started_at)
     if run.started_at and run.seconds_left is not None:
         return now - run.started_at + run.seconds_left

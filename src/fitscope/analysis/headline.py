@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fitscope.analysis.timing import TimedEpoch, Timing, commonest_batch_size, summarise
+from fitscope.analysis.timing import TimedEpoch, Timing, main_stage, summarise
 from fitscope.recording.measurements import Epoch, Fit, Progress
 from fitscope.recording.values import Record
 
@@ -19,6 +19,10 @@ class Headline(Record):
     metrics: dict[str, float | None] = {}
     diverged: bool = False
     progress: Progress | None = None
+    pace_since: Progress | None = None
+    """This epoch's first report after a step, which leaves any compiling behind it."""
+    pace_seconds: float | None = None
+    """Wall time for each step, with its input and callbacks."""
     first_epoch: int = 1
     """Of the fit in progress."""
     stage: int | None = None
@@ -28,10 +32,19 @@ class Headline(Record):
 
     def add_fit(self, fit: Fit) -> None:
         if fit.fit > self.fit:
-            self.fit, self.stage = fit.fit, None
+            self.fit, self.stage, self.pace_seconds = fit.fit, None, None
             self.first_epoch = fit.settings.initial_epoch + 1
         if not self.epochs_done:
             self.batch_size = fit.settings.batch_size
+
+    def add_progress(self, at: Progress) -> None:
+        self.progress, since = at, self.pace_since
+        if since is None or (since.fit, since.epoch) != (at.fit, at.epoch):
+            self.pace_since = at if at.step else None
+        elif at.step > since.step and at.phase == "training":
+            self.pace_seconds = (at.elapsed_seconds - since.elapsed_seconds) / (
+                at.step - since.step
+            )
 
     def add_epochs(self, new: Sequence[Epoch]) -> None:
         self.epochs_done += len(new)
@@ -47,8 +60,10 @@ class Headline(Record):
         return behind > 0 and (eager or behind * 20 >= self.epochs_summarised)
 
     def summarise(self, epochs: Sequence[TimedEpoch]) -> None:
+        if not epochs:
+            return
         self.timing = summarise(epochs)
-        self.batch_size = commonest_batch_size(epochs) or self.batch_size
+        self.batch_size = main_stage(epochs)[0].batch_size or self.batch_size
         self.epochs_summarised = len(epochs)
 
     def figures(self) -> dict[str, Any]:

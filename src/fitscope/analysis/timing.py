@@ -1,11 +1,10 @@
-"""A run's headline figures, and how long it has left."""
+"""A run's headline figures."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Protocol
 
-from fitscope.recording.measurements import Progress
 from fitscope.recording.values import Record
 
 
@@ -27,7 +26,7 @@ class TimedEpoch(Protocol):
 
 
 class Timing(Record):
-    """Where a script trains several models, these describe the one that took the most time."""
+    """Of the model and batch size that took the most time, where a script has several."""
 
     epoch_seconds: float | None = None
     """The median wall time of the epochs after warm-up. Null until there is one."""
@@ -45,14 +44,14 @@ class Timing(Record):
     stage: int | None = None
     """The stage that these figures describe."""
     stages: int = 0
+    """How many models, compilations or batch sizes the run's epochs are of."""
+    samples_vary: bool = False
+    """True when those epochs differed in size, so that no one epoch time describes them."""
 
 
 def main_stage(epochs: Iterable[TimedEpoch]) -> list[TimedEpoch]:
-    """The epochs of the stage with the most steady time: two models' epochs are never mixed."""
-    stages: dict[int, list[TimedEpoch]] = defaultdict(list)
-    for epoch in epochs:
-        stages[epoch.stage].append(epoch)
-    return max(stages.values(), key=_weight, default=[])
+    """The epochs with the most steady time. Two models or batch sizes are never mixed."""
+    return max(_alike(epochs), key=_weight, default=[])
 
 
 def summarise(epochs: Sequence[TimedEpoch]) -> Timing:
@@ -62,7 +61,8 @@ def summarise(epochs: Sequence[TimedEpoch]) -> Timing:
     steady = _steady(stage)
     seconds = [epoch.seconds for epoch in steady]
     epoch_seconds = median_of(seconds)
-    samples = median_of(epoch.samples for epoch in steady or stage)
+    sizes = [epoch.samples for epoch in steady or stage if epoch.samples]
+    samples = median_of(sizes)
     return Timing(
         epoch_seconds=epoch_seconds,
         samples_per_second=samples / epoch_seconds if samples and epoch_seconds else None,
@@ -73,13 +73,14 @@ def summarise(epochs: Sequence[TimedEpoch]) -> Timing:
         samples_per_epoch=samples,
         steady_epochs=len(steady),
         stage=stage[0].stage,
-        stages=len({epoch.stage for epoch in epochs}),
+        stages=len(_alike(epochs)),
+        samples_vary=not is_same_work(sizes),
     )
 
 
-def commonest_batch_size(epochs: Sequence[TimedEpoch]) -> int | None:
-    sizes = Counter(epoch.batch_size for epoch in main_stage(epochs) if epoch.batch_size)
-    return sizes.most_common(1)[0][0] if sizes else None
+def is_same_work(sample_counts: Sequence[float]) -> bool:
+    """Dropping a short last batch changes an epoch by less than this, and hardly its time."""
+    return not sample_counts or max(sample_counts) <= min(sample_counts) * 1.02
 
 
 def median_of(values: Iterable[float | None]) -> float | None:
@@ -87,26 +88,14 @@ def median_of(values: Iterable[float | None]) -> float | None:
     return float(median(known)) if known else None
 
 
-def fraction_done(progress: Progress, first_epoch: int = 1) -> float | None:
-    """Of the fit in progress."""
-    if not progress.epochs or progress.epochs < first_epoch:
-        return None
-    within = min(1.0, progress.step / progress.steps) if progress.steps else 0.0
-    return min(1.0, (progress.epoch - first_epoch + within) / (progress.epochs - first_epoch + 1))
-
-
-def seconds_left(progress: Progress, epoch_seconds: float | None) -> float | None:
-    """An estimate for the fit in progress. What the script does after it cannot be known."""
-    if progress.epochs is None:
-        return None
-    if progress.steps and progress.step_seconds:
-        this_epoch = max(0, progress.steps - progress.step) * progress.step_seconds
-        epoch_seconds = epoch_seconds or progress.steps * progress.step_seconds
-    elif epoch_seconds:
-        this_epoch = max(0.0, epoch_seconds - progress.elapsed_seconds)
-    else:
-        return None
-    return this_epoch + max(0, progress.epochs - progress.epoch) * epoch_seconds
+def _alike(epochs: Iterable[TimedEpoch]) -> list[list[TimedEpoch]]:
+    groups: dict[tuple[int, int | None], list[TimedEpoch]] = defaultdict(list)
+    sizes: dict[int, int | None] = {}
+    for epoch in epochs:
+        if not epoch.partial:  # One that was cut short may have seen only an odd batch.
+            sizes[epoch.stage] = epoch.batch_size
+        groups[epoch.stage, sizes.get(epoch.stage, epoch.batch_size)].append(epoch)
+    return list(groups.values())
 
 
 def _steady(epochs: Iterable[TimedEpoch]) -> list[TimedEpoch]:

@@ -30,7 +30,7 @@ def comparison_figure(
         shade = style.device_colour(kinds[device], earlier, theme)
         its_cells = [cell for cell in cells if cell.device == device]
         traces.append(_line(its_cells, measure, shade, style.SYMBOLS[place % len(style.SYMBOLS)]))
-        failed = [cell for cell in its_cells if cell.status == "failed"]
+        failed = [cell for cell in its_cells if cell.status == "failed" and not cell.repeats]
         notes += [_failure_note(cell, place, shade) for cell in failed[:_MOST_TICKS]]
     sizes = sorted({cell.batch_size for cell in cells if cell.batch_size})
     low, high = math.log10(sizes[0]), math.log10(sizes[-1])

@@ -3,22 +3,43 @@
 import errno
 import os
 import socket
+import sys
 import threading
+from contextlib import ExitStack
 from urllib.parse import urlencode
 
 import uvicorn
 
 from fitscope.app.main import create_app, open_context
-from fitscope.credentials import find_or_make_token, forget_server_url, remember_server_url
+from fitscope.credentials import (
+    find_or_make_token,
+    find_server_url,
+    forget_server_url,
+    remember_server_url,
+)
 from fitscope.errors import FitscopeError
 from fitscope.local.outbox import deliver_until
 from fitscope.processes import start_module, stop_on_signals, stop_processes
+from fitscope.recording.ownership import own
 from fitscope.settings import Settings
 
 _WORKER_STOP_SECONDS = 10
 
 
 def run_server(settings: Settings, *, with_workers: bool) -> None:
+    with ExitStack() as held:
+        if settings.database_url is None:  # Then the folder is the database, and has one server.
+            try:
+                held.enter_context(own(settings.make_folder(), wait=False))
+            except BlockingIOError:
+                raise FitscopeError(
+                    f"A server is already running from {settings.home}, at "
+                    f"{find_server_url(settings)}. For a second one, set FITSCOPE_HOME."
+                ) from None
+        _serve(settings, with_workers)
+
+
+def _serve(settings: Settings, with_workers: bool) -> None:
     listener = _listen(settings)
     url = _local_url(listener)
     context = open_context(settings)
@@ -36,8 +57,8 @@ def run_server(settings: Settings, *, with_workers: bool) -> None:
         token = find_or_make_token(settings)
         joined = settings.model_copy(update={"url": url, "token": token})
         threading.Thread(target=deliver_until, args=(joined, stop), daemon=True).start()
+        environment = os.environ | joined.to_environment()
         if with_workers:
-            environment = os.environ | joined.to_environment()
             workers.append(start_module("fitscope.worker", [], environment))
         # A token that the user chose may be long-lived, and this output may go to a log.
         link = f"{url}/" if settings.token else f"{url}/?{urlencode({'token': token})}"
@@ -48,6 +69,10 @@ def run_server(settings: Settings, *, with_workers: bool) -> None:
         while not stop.wait(0.5):
             if not thread.is_alive():
                 raise FitscopeError("The server stopped unexpectedly.")
+            # Workers that end by themselves have printed why, and would only do so again.
+            if workers and (workers[0].poll() or 0) < 0:
+                print("fitscope: The workers were killed. Restarting them.", file=sys.stderr)
+                workers[0] = start_module("fitscope.worker", [], environment)
     finally:
         stop.set()
         forget_server_url(settings, url)
@@ -64,8 +89,8 @@ def _listen(settings: Settings) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise FitscopeError(
-                f"Port {settings.port} is already in use, perhaps by another fitscope. Stop that "
-                f"program, or pick another port: fitscope serve --port {settings.port % 65535 + 1}"
+                f"Port {settings.port} is already in use. Stop the program that has it, "
+                f"or pick another port: fitscope serve --port {settings.port % 65535 + 1}"
             ) from None
         raise FitscopeError(
             f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}."

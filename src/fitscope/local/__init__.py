@@ -2,3 +2,5 @@
 
 They need no server. Their journals wait in the data folder's outbox until one takes them.
 """
+
+WARNED_VARIABLE = "_FITSCOPE_WARNED"

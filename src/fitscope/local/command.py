@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from fitscope import probe
 from fitscope.errors import FitscopeError
+from fitscope.local import WARNED_VARIABLE
 from fitscope.local.child import Child
 from fitscope.local.command_line import CommandLine
 from fitscope.local.folder import LocalFolder
@@ -57,6 +58,7 @@ def run_recorded(
 
 def run_bare(python: str, command: CommandLine, reason: str) -> NoReturn:
     _warn(f"This run is not recorded. {reason} (training goes on)")
+    os.environ[WARNED_VARIABLE] = "1"  # A callback in the script will meet the same fault.
     os.execv(python, [python, *command.for_python()])
 
 

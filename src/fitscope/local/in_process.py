@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fitscope.errors import FitscopeError
+from fitscope.local import WARNED_VARIABLE
 from fitscope.local.folder import LocalFolder
 from fitscope.local.watch import Result, Watch
 from fitscope.settings import load_settings
@@ -20,7 +21,7 @@ class InProcessRun:
         self.id: str | None = None
         self._watch: Watch | None = None
         self._pid = os.getpid()
-        self._has_warned = False
+        self._has_warned = WARNED_VARIABLE in os.environ
         with self._guard("This run is not recorded"):
             settings = load_settings()
             folder = LocalFolder(settings, "callback", str(name or _default_name()))

@@ -39,6 +39,13 @@ class Backend:
     def peak_bytes(self, gpu_index: int) -> int | None:
         return None
 
+    def fullest_peak_bytes(self, gpu_indices: list[int]) -> int | None:
+        try:
+            peaks = [self.peak_bytes(index) for index in gpu_indices]
+        except (ValueError, RuntimeError):  # some allocators keep no statistics
+            return None
+        return max((peak for peak in peaks if peak), default=None)
+
     def _devices_of(self, weight: Any) -> list[str]:
         return []
 
@@ -123,13 +130,26 @@ class Torch(Backend):
         return int(self.library.cuda.max_memory_allocated(gpu_index))
 
     def _devices_of(self, weight: Any) -> list[str]:
-        device = weight.value.device
-        return [f"{'GPU' if device.type == 'cuda' else device.type.upper()}:{device.index or 0}"]
+        return [torch_device_name(weight.value)]
+
+
+def torch_device_name(tensor: Any) -> str:
+    device = tensor.device
+    return f"{'GPU' if device.type == 'cuda' else device.type.upper()}:{device.index or 0}"
 
 
 def backend_of(keras: Any) -> Backend:
     name = keras.backend.backend()
     return {"tensorflow": TensorFlow, "jax": Jax, "torch": Torch}.get(name, Backend)(name)
+
+
+def keras_of(model: Any) -> Any:
+    """The package that a model comes from, or None if it is no Keras model."""
+    for parent in type(model).__mro__:
+        package = parent.__module__.partition(".")[0]
+        if parent.__name__ == "Model" and package in ("keras", "tf_keras"):
+            return sys.modules[package]
+    return None
 
 
 def gpu_indices(devices: list[str]) -> list[int]:

@@ -22,6 +22,11 @@ class BatchSizes:
             self.readable = False
         self.counts[0 if shape is None else shape[0]] += 1
 
+    def add_size(self, size: int) -> None:
+        if size < 0:
+            self.readable = False
+        self.counts[size] += 1
+
     def add_stacked(self, batches: Any) -> None:
         """Several batches in one, along a new first axis."""
         shape = self.last_shape = _first_shape(batches)
@@ -44,6 +49,10 @@ class BatchSizes:
         if not self.readable or not self.counts:
             return None
         return max(self.counts, key=lambda size: (self.counts[size], size))
+
+
+def holds_array(batch: Any) -> bool:
+    return _first_shape(batch) is not None
 
 
 def _first_shape(batch: Any) -> Any:

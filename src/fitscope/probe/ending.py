@@ -15,19 +15,12 @@ _INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
 
 def report_exception(reporter: Reporter, error: BaseException) -> int:
     """Print what Python prints for an uncaught exception, record it, and return the exit code."""
-    asked = error.code if isinstance(error, SystemExit) else ""
-    if asked is None or (isinstance(asked, int) and asked == 0):
+    if not failures.is_failure(error):
         return 0
     with reporter.guard("The reason for the failure was not recorded"):
-        failures.hide_probe_frames(error)
-        reporter.write(
-            "failure",
-            kind=failures.failure_kind(error),
-            message=failures.failure_message(error),
-            traceback=failures.failure_traceback(error),
-        )
-    if isinstance(asked, int):
-        return asked
+        reporter.write("failure", **failures.failure_fields(error))
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        return error.code
     with contextlib.suppress(Exception):  # the script may have replaced the hook or the stream
         if isinstance(error, SystemExit):
             print(error.code, file=sys.stderr)

@@ -13,7 +13,7 @@ from fitscope.probe.step_loop import StepLoop
 from fitscope.probe.work_count import Work
 
 METRIC_LIMIT = 200
-_LARGEST_DRAIN_SHARE = 0.1
+LARGEST_DRAIN_SHARE = 0.1
 
 
 @dataclass
@@ -89,7 +89,7 @@ def _calls_time_steps(tally: EpochTally, compile_seconds: float) -> bool:
     if tally.queues_steps and loop.compiled_midway:  # the queue emptied, unseen, meanwhile
         return False
     stepping = loop.call_seconds - compile_seconds + loop.input_seconds + loop.drain_seconds
-    return loop.drain_seconds <= _LARGEST_DRAIN_SHARE * stepping
+    return loop.drain_seconds <= LARGEST_DRAIN_SHARE * stepping
 
 
 def _step_fields(tally: EpochTally) -> dict[str, float | None]:

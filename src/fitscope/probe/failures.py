@@ -17,6 +17,21 @@ _MEMORY_PHRASES = ("RESOURCE_EXHAUSTED", "DefaultCPUAllocator: can't allocate me
 _PREAMBLES = ("Exception encountered when calling", "Graph execution error")
 
 
+def is_failure(error: BaseException) -> bool:
+    asked = error.code if isinstance(error, SystemExit) else ""
+    return not (asked is None or (isinstance(asked, int) and asked == 0))
+
+
+def failure_fields(error: BaseException) -> dict[str, str | None]:
+    """Also takes the probe's frames out of the error's traceback."""
+    hide_probe_frames(error)
+    return {
+        "kind": failure_kind(error),
+        "message": failure_message(error),
+        "traceback": failure_traceback(error),
+    }
+
+
 def failure_kind(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "interrupted"

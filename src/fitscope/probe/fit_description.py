@@ -74,11 +74,7 @@ class FitDescription:
 
     def peak_bytes(self) -> int | None:
         """On the fullest of the GPUs that hold weights."""
-        try:
-            peaks = [self._backend.peak_bytes(index) for index in self.gpu_indices]
-        except (ValueError, RuntimeError):  # some allocators keep no statistics
-            return None
-        return max((peak for peak in peaks if peak), default=None)
+        return self._backend.fullest_peak_bytes(self.gpu_indices)
 
 
 def _count(value: Any) -> int | None:

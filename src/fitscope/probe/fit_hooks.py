@@ -9,6 +9,7 @@ from typing import Any
 
 from fitscope.probe.callback_clock import TimedCallback
 from fitscope.probe.fit_meter import FitMeter
+from fitscope.probe.frames import is_keras_fit
 from fitscope.probe.patches import Patches
 
 # The first thing that `fit` calls on the model after an epoch's last step, by backend and version.
@@ -90,10 +91,6 @@ class FitHooks:
 
         def hook(*args: Any, **kwargs: Any) -> Any:
             # Callbacks evaluate the model too, and that is their time.
-            caller = sys._getframe(1)
-            from_fit = caller.f_code.co_name == "fit" and caller.f_globals["__name__"].startswith(
-                ("keras.", "tf_keras.")
-            )
-            return (watched if from_fit else original)(*args, **kwargs)
+            return (watched if is_keras_fit(sys._getframe(1)) else original)(*args, **kwargs)
 
         self._patches.set(self._model, name, hook)

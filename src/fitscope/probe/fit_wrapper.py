@@ -8,35 +8,43 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from fitscope.probe.backends import Backend, backend_of
+from fitscope.probe.calls import CallCounter
 from fitscope.probe.device_check import require_visible_gpu, require_weights_on
 from fitscope.probe.ending import RefusalError, exit_now, report_exception, report_refusal
 from fitscope.probe.failures import add_callers
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.fit_hooks import FitHooks
 from fitscope.probe.overrides import Overrides
+from fitscope.probe.patches import ClassPatches
 from fitscope.probe.recorder import Recorder
-from fitscope.probe.reporter import Reporter
 from fitscope.probe.work_count import Work
 
 
 class FitWrapper:
     def __init__(
-        self, reporter: Reporter, overrides: Overrides, device_kind: str | None, *, trial: bool
+        self,
+        recorder: Recorder,
+        calls: CallCounter,
+        overrides: Overrides,
+        device_kind: str | None,
+        *,
+        trial: bool,
     ) -> None:
-        self.reporter = reporter
+        self.reporter = recorder.reporter
         self.overrides = overrides
         self.device_kind = device_kind
         self.keras: Any = None
         """The Keras that the script imported last."""
         self.fit_called = False
         self._trial = trial
-        self._recorder = Recorder(reporter)
+        self._recorder = recorder
+        self._calls = calls
         self._this_thread = threading.local()
 
-    def install(self, keras: Any) -> None:
+    def install(self, keras: Any, patches: ClassPatches) -> None:
         self.keras = keras
         original_fit = keras.Model.fit
         original_begin = keras.callbacks.CallbackList.on_train_begin
@@ -63,8 +71,8 @@ class FitWrapper:
             running.attach(self._recorder, callback_list)
             return result
 
-        keras.Model.fit = fit
-        keras.callbacks.CallbackList.on_train_begin = on_train_begin
+        patches.set(keras.Model, "fit", fit)
+        patches.set(keras.callbacks.CallbackList, "on_train_begin", on_train_begin)
 
     @contextlib.contextmanager
     def checking(self, consequence: str) -> Iterator[None]:
@@ -73,7 +81,11 @@ class FitWrapper:
             try:
                 yield
             except RefusalError as refusal:
-                exit_now(report_refusal(self.reporter, refusal.kind, str(refusal)))
+                self._exit_now(report_refusal(self.reporter, refusal.kind, str(refusal)))
+
+    def _exit_now(self, code: int) -> NoReturn:
+        self._calls.report()
+        exit_now(code)
 
     def _fit(self, original: Callable[..., Any], call: FitCall, keras: Any) -> Any:
         outer = getattr(self._this_thread, "running", None)
@@ -93,11 +105,11 @@ class FitWrapper:
                 raise
             # A script that caught this would go on to save, or to time another fit.
             add_callers(error, sys._getframe(1))
-            exit_now(report_exception(self.reporter, error))
+            self._exit_now(report_exception(self.reporter, error))
         if not running.begun:
             self.reporter.notice("A fit was not measured: its callback list is not Keras' own.")
         if ends_trial:
-            exit_now(0)
+            self._exit_now(0)
         return history
 
 

@@ -39,6 +39,18 @@ def summarise_model(model: Any) -> dict[str, Any]:
     }
 
 
+def summarise_torch_module(module: Any) -> dict[str, Any]:
+    weights = list(module.parameters())
+    known = not any(type(weight).__name__.startswith("Uninitialized") for weight in weights)
+    trainable = [weight for weight in weights if weight.requires_grad]
+    return {
+        "name": type(module).__name__,
+        "class_name": type(module).__name__,
+        "parameters": _count(weights) if known else None,
+        "trainable_parameters": _count(trainable) if known else None,
+    }
+
+
 def compiled_settings(model: Any) -> dict[str, Any]:
     optimizer = getattr(model, "optimizer", None)
     optimizer = getattr(optimizer, "inner_optimizer", optimizer)  # inside the loss scaler

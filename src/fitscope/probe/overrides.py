@@ -36,6 +36,8 @@ class Overrides:
         self._steps_follow_batch_size = False
         self._script_loops_over_epochs = False
         self._fits = 0
+        self._loop_verified = False
+        self._epochs_rewritten = False
 
     @property
     def requested(self) -> bool:
@@ -50,6 +52,7 @@ class Overrides:
             names = _counts_named(_EPOCHS_NAMES, assignments)
             for name in names:
                 self._rewrite("epochs", name, assignments[name], self.epochs)
+            self._epochs_rewritten = bool(names)
             self._script_loops_over_epochs = _loops_over(tree, names)
         if self.batch_size is not None:
             names = _counts_named(_BATCH_SIZE_NAMES, assignments)
@@ -101,9 +104,27 @@ class Overrides:
                 f"({call.input_kind}). {_MAKE_IT_SETTABLE}"
             )
 
+    def verify_loop(self, planned_epochs: int | None, batch_size: int | None) -> None:
+        """Only a constant can reach a hand-written loop. Call after the loop's first epoch."""
+        if self.epochs is not None and not (
+            self._epochs_rewritten and planned_epochs == self.epochs
+        ):
+            raise OverrideError(
+                "The number of epochs could not be set in a hand-written loop. Put `EPOCHS = 10` "
+                "at the top level of the script, and loop over `run.epochs(EPOCHS)`."
+            )
+        # Without a fit, nothing shows which of the script's pipelines were resized, or how safely.
+        if self.batch_size is not None and (self._pipelines or batch_size != self.batch_size):
+            seen = "no size that could be read" if batch_size is None else f"size {batch_size}"
+            raise OverrideError(
+                f"Batch size {self.batch_size} could not be confirmed in a hand-written loop, "
+                f"whose batches had {seen}. {_MAKE_IT_SETTABLE}"
+            )
+        self._loop_verified = True
+
     def require_fit(self) -> None:
         """For when the script has ended."""
-        if self._fits or (self.batch_size is None and self.epochs is None):
+        if self._fits or self._loop_verified or (self.batch_size is None and self.epochs is None):
             return
         what = "batch size" if self.batch_size is not None else "number of epochs"
         raise OverrideError(

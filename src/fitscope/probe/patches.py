@@ -25,3 +25,24 @@ class Patches:
                 attributes.pop(name, None)
             else:
                 attributes[name] = previous
+
+
+class ClassPatches:
+    """Replacements for methods, which may be inherited."""
+
+    def __init__(self) -> None:
+        self._made: list[tuple[type, str, Any, Any]] = []
+
+    def set(self, target: type, name: str, value: Any) -> None:
+        self._made.append((target, name, value, vars(target).get(name, _ABSENT)))
+        setattr(target, name, value)
+
+    def undo(self) -> None:
+        while self._made:
+            target, name, value, previous = self._made.pop()
+            if vars(target).get(name) is not value:  # another library has since wrapped it
+                continue
+            if previous is _ABSENT:
+                delattr(target, name)
+            else:
+                setattr(target, name, previous)

@@ -12,18 +12,30 @@ from fitscope.probe.fit_description import FitDescription
 from fitscope.probe.fit_hooks import FitHooks
 from fitscope.probe.fit_meter import FitMeter, FitObserver
 from fitscope.probe.progress import ProgressPace
-from fitscope.probe.reporter import EventSink, Reporter
+from fitscope.probe.reporter import Reporter
 from fitscope.probe.stages import Stages
 
 
 class Recorder:
     """One for each run: it numbers the fits and their stages."""
 
-    def __init__(self, sink: EventSink) -> None:
-        self._reporter = sink if isinstance(sink, Reporter) else Reporter(sink)
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self.stages = Stages()
+        self.pace = ProgressPace()
         self._numbers = itertools.count(1)
-        self._stages = Stages()
-        self._pace = ProgressPace()
+        self._framework_described = False
+
+    def next_fit_number(self) -> int:
+        return next(self._numbers)
+
+    def describe_environment(self, backend: Backend | None) -> None:
+        if self._framework_described:
+            return
+        self._framework_described = backend is not None
+        with self.reporter.guard("The framework's versions and devices were not recorded"):
+            framework = {} if backend is None else describe_framework(backend)
+            self.reporter.write("environment", values={**describe_process(), **framework})
 
     def attach(
         self,
@@ -34,17 +46,14 @@ class Recorder:
         observer: FitObserver | None = None,
     ) -> FitHooks | None:
         """Call as training begins, and detach the result when the fit ends. It never raises."""
-        reporter, number = self._reporter, next(self._numbers)
-        if number == 1:
-            with reporter.guard("The framework's versions and devices were not recorded"):
-                values = {**describe_process(), **describe_framework(backend)}
-                reporter.write("environment", values=values)
+        reporter, number = self.reporter, self.next_fit_number()
+        self.describe_environment(backend)
         hooks = None
         try:
             fit = FitDescription(number, model, callback_list, call, backend, reporter)
             if observer is not None:
                 observer.weights_placed(fit.devices)
-            meter = FitMeter(fit, reporter, backend, self._stages, self._pace, observer)
+            meter = FitMeter(fit, reporter, backend, self.stages, self.pace, observer)
             hooks = FitHooks(meter, model, callback_list)
             hooks.attach()
         except Exception as error:

@@ -28,17 +28,22 @@ class Reporter:
         return os.getpid() == self._process_id
 
     def write(self, event_type: str, /, **fields: Any) -> None:
-        if self._sink is None or not self.in_own_process:
+        sink = self._sink
+        if sink is None or not self.in_own_process:
             return
         try:
             if self._lost_events:
                 message = f"{self._lost_events} events could not be written, and are missing."
-                self._sink.write("notice", message=message)
+                sink.write("notice", message=message)
                 self._lost_events = 0
-            self._sink.write(event_type, **fields)
+            sink.write(event_type, **fields)
         except Exception as error:
             self._lost_events += 1
             self.warn(f"Could not write to the journal: {error}")
+
+    def close(self) -> None:
+        """Whatever is reported after the run's end is dropped."""
+        self._sink = None
 
     def notice(self, message: str) -> None:
         """Sent once, however many fits give rise to it."""

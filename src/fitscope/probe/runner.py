@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import faulthandler
 import tempfile
 import threading
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 from fitscope.probe.backends import backend_of
@@ -21,13 +23,13 @@ from fitscope.probe.ending import (
     report_unreadable,
 )
 from fitscope.probe.environment import describe_process
-from fitscope.probe.fit_wrapper import FitWrapper
 from fitscope.probe.import_hook import when_imported
 from fitscope.probe.journal import JournalWriter
 from fitscope.probe.overrides import Overrides
 from fitscope.probe.reporter import Reporter
 from fitscope.probe.scratch import Scratch
 from fitscope.probe.script import UnreadableScriptError, execute_as_main
+from fitscope.probe.session import KERAS_PACKAGES, Session
 
 _STANDARD_ERROR = 2
 
@@ -47,13 +49,24 @@ def run(spec: Mapping[str, Any]) -> int:
         pin_device(reporter)
     trial = bool(spec.get("trial"))
     overrides = Overrides(spec.get("overrides") or {}, reporter)
-    wrapper = FitWrapper(reporter, overrides, spec.get("device_kind"), trial=trial)
+    session = Session(reporter, spec.get("run_id"), overrides, spec.get("device_kind"), trial=trial)
+    Session.current = session
     scratch = None
     if trial:
         scratch = Scratch(spec.get("scratch") or tempfile.mkdtemp(prefix="fitscope-trial-"))
-    for name in ("keras", "tf_keras"):
-        when_imported(name, lambda keras: _instrument(keras, wrapper, scratch))
+    for name in KERAS_PACKAGES:
+        when_imported(name, lambda keras: _instrument(keras, session, scratch))
+    for name in ("callback", "record_block"):  # now, before the script's modules can hide Python's
+        import_module(f"fitscope.probe.{name}")
+    atexit.register(session.calls.report)  # the first registered, and so after the script's own
+    try:
+        return _run_script(spec, session)
+    finally:
+        session.calls.report()
 
+
+def _run_script(spec: Mapping[str, Any], session: Session) -> int:
+    reporter, overrides = session.reporter, session.overrides
     try:
         execute_as_main(spec, overrides.apply_to_script if overrides.requested else None)
         code = 0
@@ -65,9 +78,9 @@ def run(spec: Mapping[str, Any]) -> int:
         code = report_exception(reporter, error)
         if isinstance(error, KeyboardInterrupt):
             pass_to_interpreter(error)
-    if not wrapper.fit_called and reporter.in_own_process:
+    if not session.fits.fit_called and reporter.in_own_process:
         _report_process(reporter)
-        return code or _end_without_fit(wrapper)
+        return code or _end_without_fit(session)
     return code
 
 
@@ -85,21 +98,18 @@ def _report_process(reporter: Reporter) -> None:
         reporter.write("environment", values=describe_process())
 
 
-def _instrument(keras: Any, wrapper: FitWrapper, scratch: Scratch | None) -> None:
-    if not hasattr(keras, "Model"):  # a file of the script's own that is named keras.py
-        return
-    try:
-        if scratch is not None:
+def _instrument(keras: Any, session: Session, scratch: Scratch | None) -> None:
+    if scratch is not None and hasattr(keras, "Model"):  # not the script's own keras.py
+        try:
             scratch.redirect(keras)
-        wrapper.install(keras)
-    except Exception as error:
-        if scratch is not None:  # going on could replace a trained model
+        except Exception as error:  # going on could replace a trained model
             message = f"A trial cannot keep this Keras from writing files: {error!r}"
-            exit_now(report_refusal(wrapper.reporter, "override_failed", message))
-        wrapper.reporter.broke("No fit was measured", error)
+            exit_now(report_refusal(session.reporter, "override_failed", message))
+    session.instrument(keras)
 
 
-def _end_without_fit(wrapper: FitWrapper) -> int:
+def _end_without_fit(session: Session) -> int:
+    wrapper = session.fits
     if any(not t.daemon and t is not threading.current_thread() for t in threading.enumerate()):
         # One of them may yet call fit. This is how Python waits; `join` would hang on a pool.
         vars(threading)["_shutdown"]()
@@ -113,5 +123,5 @@ def _end_without_fit(wrapper: FitWrapper) -> int:
                 require_visible_gpu(backend_of(wrapper.keras))
         except RefusalError as refusal:
             return report_refusal(reporter, refusal.kind, str(refusal))
-    reporter.notice("No call of Keras' fit was seen in the script's process, so no epoch is timed.")
+    session.notice_if_untimed()
     return 0

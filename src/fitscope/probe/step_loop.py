@@ -79,6 +79,12 @@ class StepLoop:
         """Keep what the probe did since the last call out of the wait for input."""
         self._mark = perf_counter()
 
+    def add_wait(self) -> None:
+        """Count the time since the last call as a wait for input."""
+        now = perf_counter()
+        self.input_seconds += now - self._mark
+        self._mark = now
+
     def close(self, *, as_loop_ends: bool) -> None:
         """As the loop ends Keras restarts its input, and a PyDataset reshuffles."""
         self.closed = True

@@ -1,0 +1,24 @@
+"""Recognises Keras' and the probe's frames on a stack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import FrameType
+
+
+def is_keras_fit(frame: FrameType) -> bool:
+    return frame.f_code.co_name == "fit" and _module(frame).startswith(("keras.", "tf_keras."))
+
+
+def is_probe(frame: FrameType) -> bool:
+    return _module(frame).startswith("fitscope.probe.")
+
+
+def outwards_from(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))

@@ -1,0 +1,44 @@
+"""A run that the training process makes for itself, where no runner supervises it."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from fitscope.probe import failures
+from fitscope.probe.reporter import Reporter
+
+
+class OwnRun:
+    """It never raises. Where no run can be made, it warns once and records nothing."""
+
+    _unavailable = Reporter(None)  # shared, since a reporter prints only its first warning
+
+    def __init__(self, name: str | None) -> None:
+        self._run: Any = None
+        self.id: str | None = None
+        try:
+            # By name and late: it needs libraries that the probe must be able to do without.
+            module = import_module("fitscope.local.in_process")
+            self._run = module.InProcessRun(None if name is None else str(name))
+            self.id = self._run.id
+        except Exception as error:
+            self._unavailable.warn(f"Nothing is recorded: {type(error).__name__}: {error}")
+        self.reporter = Reporter(self._run)
+
+    def finish(self, error: BaseException | None) -> None:
+        failure = None
+        if error is not None and failures.is_failure(error):
+            failure = {"kind": "script_error", "message": type(error).__name__, "traceback": None}
+            with self.reporter.guard("The reason for the failure was not recorded"):
+                failure = failures.failure_fields(error)
+        self._finish(failure)
+
+    def interrupt(self, message: str) -> None:
+        self._finish({"kind": "interrupted", "message": message, "traceback": None})
+
+    def _finish(self, failure: dict[str, Any] | None) -> None:
+        self.reporter.close()
+        if self._run is not None and self.reporter.in_own_process:
+            with self.reporter.guard("The run was not ended"):
+                self._run.finish(failure)

@@ -1,0 +1,121 @@
+"""`fitscope.record`: one run for a block of code, with its fits, calls and hand-written loops."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from fitscope.probe.callback_fit import end_abandoned_fits
+from fitscope.probe.import_hook import when_imported
+from fitscope.probe.loop_meter import LoopMeter
+from fitscope.probe.marked_epoch import MarkedEpoch
+from fitscope.probe.own_run import OwnRun
+from fitscope.probe.repeatable import Repeatable
+from fitscope.probe.session import KERAS_PACKAGES, Session
+
+
+@contextlib.contextmanager
+def record(name: str | None = None, model: Any = None) -> Iterator[Recording]:
+    """Record the block as one run, or as part of the run that is already being recorded.
+
+    `model` is the Keras model or PyTorch module that hand-written loops in the block train.
+    """
+    with _session(name) as session:
+        recording = Recording(session, model)
+        try:
+            yield recording
+        finally:
+            recording._end_loop()
+
+
+class Recording:
+    """Marks the epochs of hand-written loops. Keras' `fit` needs no marks."""
+
+    def __init__(self, session: Session, model: Any) -> None:
+        self.run_id = session.run_id
+        self._session = session
+        self._model = model
+        self._loop: LoopMeter | None = None
+
+    def epochs(self, count: int) -> Repeatable[MarkedEpoch]:
+        """Stands in for `range(count)`. Each loop over it is recorded as a fit of its own."""
+        planned = len(range(count))
+        return Repeatable(lambda: self._epochs(planned), lambda: planned)
+
+    @contextlib.contextmanager
+    def epoch(self) -> Iterator[MarkedEpoch]:
+        """Marks one epoch. Successive ones are recorded as one fit."""
+        loop = self._loop
+        if loop is None or loop.planned_epochs is not None:
+            loop = self._begin_loop(None)
+        meter = loop.begin_epoch()
+        try:
+            yield MarkedEpoch(meter)
+        except BaseException:
+            loop.end_epoch(meter, cut_short=True)
+            raise
+        loop.end_epoch(meter, cut_short=False)
+
+    def _epochs(self, count: int) -> Generator[MarkedEpoch, None, None]:
+        loop = self._begin_loop(count)
+        try:
+            for _ in range(count):
+                meter = loop.begin_epoch()
+                try:
+                    yield MarkedEpoch(meter)
+                except GeneratorExit:  # a `break` or an exception: nothing tells which
+                    loop.end_epoch(meter, cut_short=not meter.finished_a_pass)
+                    raise
+                loop.end_epoch(meter, cut_short=False)
+        finally:
+            loop.end()
+
+    def _begin_loop(self, planned_epochs: int | None) -> LoopMeter:
+        self._end_loop()
+        self._loop = LoopMeter(self._session, self._model, planned_epochs)
+        return self._loop
+
+    def _end_loop(self) -> None:
+        if self._loop is not None:
+            self._loop.end()
+
+
+@contextlib.contextmanager
+def _session(name: str | None) -> Iterator[Session]:
+    if Session.current is not None:
+        yield Session.current
+        return
+    end_abandoned_fits()
+    run = OwnRun(name)
+    session = Session.current = Session(run.reporter, run.id)
+    failure = None
+    try:
+        _watch_for_keras()
+        for package in KERAS_PACKAGES:
+            session.instrument(sys.modules.get(package))
+        yield session
+        session.notice_if_untimed()
+    except BaseException as error:
+        failure = error
+        raise
+    finally:
+        Session.current = None
+        session.restore_keras()
+        session.calls.report()
+        session.recorder.describe_environment(None)
+        run.finish(failure)
+
+
+@functools.cache
+def _watch_for_keras() -> None:
+    """For a block that imports Keras itself. Once, because a watcher stays for good."""
+
+    def instrument(keras: Any) -> None:
+        if Session.current is not None:
+            Session.current.instrument(keras)
+
+    for package in KERAS_PACKAGES:
+        when_imported(package, instrument)

@@ -1,0 +1,56 @@
+"""The run that takes in all that this process does with Keras: the runner's, or `record`'s."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from fitscope.probe.calls import CallCounter
+from fitscope.probe.fit_wrapper import FitWrapper
+from fitscope.probe.overrides import Overrides
+from fitscope.probe.patches import ClassPatches
+from fitscope.probe.recorder import Recorder
+from fitscope.probe.reporter import Reporter
+
+KERAS_PACKAGES = ("keras", "tf_keras")
+
+
+class Session:
+    current: ClassVar[Session | None] = None
+
+    def __init__(
+        self,
+        reporter: Reporter,
+        run_id: str | None,
+        overrides: Overrides | None = None,
+        device_kind: str | None = None,
+        *,
+        trial: bool = False,
+    ) -> None:
+        self.reporter = reporter
+        self.run_id = run_id
+        self.overrides = overrides or Overrides({}, reporter)
+        self.recorder = Recorder(reporter)
+        self.calls = CallCounter(reporter)
+        self.fits = FitWrapper(self.recorder, self.calls, self.overrides, device_kind, trial=trial)
+        self.epochs_marked = False
+        self._patches = ClassPatches()
+        self._instrumented: set[str] = set()
+
+    def instrument(self, keras: Any) -> None:
+        # Without `Model`, it is a file of the script's own that is named keras.py.
+        if hasattr(keras, "Model") and keras.__name__ not in self._instrumented:
+            self._instrumented.add(keras.__name__)
+            with self.reporter.guard("No fit was measured"):
+                self.fits.install(keras, self._patches)
+            with self.reporter.guard("Calls of the model were not counted"):
+                self.calls.install(keras, self._patches)
+
+    def restore_keras(self) -> None:
+        self._patches.undo()
+
+    def notice_if_untimed(self) -> None:
+        if not self.fits.fit_called and not self.epochs_marked:
+            self.reporter.notice(
+                "No epoch was timed, because this process did not call Keras' fit. To time a "
+                "hand-written loop, mark its epochs with fitscope.record."
+            )

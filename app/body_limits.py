@@ -5,10 +5,14 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fitscope import units
-from fitscope.app import workloads
 from fitscope.recording.protocol import MAX_FILE_BYTES
+from fitscope.workloads.limits import MAX_UPLOAD_BYTES
 
 _MIB = 2**20
+_TOO_LARGE = (
+    f"An upload may be up to {units.size(MAX_UPLOAD_BYTES)}, and this one is larger. Put large "
+    "data on the worker's disk, and submit the script there by its path."
+)
 
 
 class BodyLimits:
@@ -39,9 +43,9 @@ class BodyLimits:
 
 def _find_limit(path: str) -> tuple[int, str]:
     if path == "/api/v1/scripts":
-        return workloads.MAX_SCRIPT_BYTES + _MIB, f"file: {workloads.TOO_LARGE}"
-    if path == "/jobs/new":  # Roomy, so that the form can come back with what was typed.
-        return workloads.MAX_SCRIPT_BYTES + 64 * _MIB, workloads.TOO_LARGE
+        return MAX_UPLOAD_BYTES + _MIB, f"file: {_TOO_LARGE}"
+    if path == "/jobs/new":  # It can carry both a model and its data.
+        return 2 * MAX_UPLOAD_BYTES + 4 * _MIB, _TOO_LARGE
     limits = {"files": MAX_FILE_BYTES, "events": 16 * _MIB, "heartbeat": 16 * _MIB}
     limit = limits.get(path.rpartition("/")[2], _MIB)
     return limit, f"The body of this request may be up to {units.size(limit)}."

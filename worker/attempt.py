@@ -5,7 +5,6 @@ import threading
 from contextlib import closing
 from dataclasses import dataclass
 
-from fitscope import __version__
 from fitscope.connection import Connection, ServerError
 from fitscope.hardware.devices import discover
 from fitscope.probe.journal import JournalWriter
@@ -16,11 +15,14 @@ from fitscope.recording.observer import Observer
 from fitscope.recording.outcome import Outcome
 from fitscope.recording.protocol import Assignment
 from fitscope.recording.shipper import Shipper
+from fitscope.recording.surroundings import describe_machine
 from fitscope.settings import Settings
 from fitscope.worker import delivery
 from fitscope.worker.launcher import Launcher
 from fitscope.worker.run_folder import RunFolder
+from fitscope.worker.staging import ParameterError, Staged, Stager
 from fitscope.worker.supervisor import Supervisor
+from fitscope.workloads.faults import UnusableError
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +35,11 @@ class Workplace:
     device_id: str
     gpu_uuid: str | None
     stopping: threading.Event
+
+
+class _StoppedError(Exception):
+    def __init__(self, ending: Outcome) -> None:
+        self.ending = ending
 
 
 def do_attempt(place: Workplace, assignment: Assignment) -> None:
@@ -68,20 +75,40 @@ def _execute(
     observer: Observer,
     courier: Courier,
 ) -> Outcome:
-    try:
-        source = place.connection.request("GET", f"/workloads/{assignment.workload}/script").content
-        script = folder.prepare(assignment, source, "gpu" if place.gpu_uuid else "cpu")
+    supervisor = Supervisor(place.launcher, observer, courier, place.stopping, place.gpu_uuid)
+
+    def check_in() -> None:
+        if reason := supervisor.reason_to_stop():
+            raise _StoppedError(reason)
+
+    try:  # The courier keeps the lease meanwhile.
+        staged = Stager(place.connection, folder, check_in).stage(assignment)
+        folder.prepare(_instruct_probe(place, assignment, staged))
+    except _StoppedError as stop:
+        return stop.ending
+    except UnusableError as error:
+        is_override = isinstance(error, ParameterError)
+        return outcome.failed("override_failed" if is_override else "script_error", str(error))
     except (ServerError, OSError) as error:
         return outcome.failed("interrupted", f"The worker could not set the run up: {error}")
     observer.write("environment", values=_describe_hardware(place))
-    supervisor = Supervisor(place.launcher, observer, courier, place.stopping, place.gpu_uuid)
-    return supervisor.run(folder, script, assignment.time_limit_seconds)
+    for notice in staged.notices:
+        observer.write("notice", message=notice)
+    return supervisor.run(folder, staged, assignment.time_limit_seconds)
+
+
+def _instruct_probe(place: Workplace, assignment: Assignment, staged: Staged) -> dict[str, object]:
+    return {
+        "run_id": assignment.run_id,
+        "script": str(staged.script),
+        "args": staged.args,
+        "overrides": staged.overrides.model_dump(),
+        "trial": assignment.trial,
+        "device_kind": "gpu" if place.gpu_uuid else "cpu",
+        "pin_device": True,
+    }
 
 
 def _describe_hardware(place: Workplace) -> dict[str, object]:
-    hardware = {
-        device.kind: {"name": device.name, "memory_bytes": device.memory_bytes, **device.details}
-        for device in discover(place.settings.host_id or "").devices
-        if device.uuid in (None, place.gpu_uuid)
-    }
-    return {"fitscope": __version__, "host": place.settings.host_id, "hardware": hardware}
+    host_id = place.settings.host_id or ""
+    return describe_machine(host_id, discover(host_id).devices, place.gpu_uuid)

@@ -11,6 +11,7 @@ from celery import Celery, signals
 
 from fitscope.broker import RUN_TASK, celery_config, queue_name
 from fitscope.connection import Connection, ServerError
+from fitscope.interpreter import find_interpreter
 from fitscope.processes import when_parent_ends
 from fitscope.recording.protocol import Assignment, Claim
 from fitscope.settings import load_settings
@@ -26,7 +27,8 @@ def main(device_id: str, gpu_uuid: str | None) -> None:
     settings = load_settings()
     stopping = threading.Event()
     connection = Connection.from_settings(settings, timeout_seconds=5)
-    launcher = Launcher(gpu_uuid, settings.make_folder("logs") / f"{device_id}.log")
+    other_python = find_interpreter(settings.python) if settings.python else None
+    launcher = Launcher(gpu_uuid, settings.make_folder("logs") / f"{device_id}.log", other_python)
     workplace = Workplace(settings, connection, launcher, device_id, gpu_uuid, stopping)
     celery = Celery("fitscope")
     celery.conf.update(celery_config(settings))

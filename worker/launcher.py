@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import select
 import signal
 import socket
@@ -13,15 +12,13 @@ from typing import Any
 
 from fitscope.processes import start_module
 
-# What would be lost or wrong in a process that has already imported Keras on TensorFlow.
-_NEEDS_FRESH_START = re.compile(
-    rb"environ|putenv|dotenv|set_backend|\b(?:jax|torch|tf_keras)\b|['\"](?:spawn|forkserver)['\"]"
-)
+_SCREENS = ("DISPLAY", "WAYLAND_DISPLAY")  # With none, no window can open and wait to be closed.
 
 
 class Launcher:
-    def __init__(self, gpu_uuid: str | None, log: Path) -> None:
+    def __init__(self, gpu_uuid: str | None, log: Path, other_python: str | None = None) -> None:
         self.log = log
+        self._other_python = other_python
         self._gpu_uuid = gpu_uuid
         self._start()
 
@@ -31,7 +28,7 @@ class Launcher:
         self._unread = b""
         self._channel, theirs = socket.socketpair()
         # Forking after the import has not been shown safe on macOS, or with a real GPU.
-        preload = sys.platform == "linux" and self._gpu_uuid is None
+        preload = sys.platform == "linux" and self._gpu_uuid is None and not self._other_python
         with theirs, self.log.open("wb") as log:
             self._process = start_module(
                 "fitscope.worker.zygote",
@@ -67,8 +64,9 @@ class Launcher:
             self.close()
             self._start()
 
-    def launch(self, spec: Path, script: Path, output: int) -> None:
-        request = {"spec": str(spec), "folder": str(script.parent), "fresh": _needs_fresh(script)}
+    def launch(self, spec: Path, folder: Path, output: int, *, fresh: bool) -> None:
+        python = self._other_python or sys.executable
+        request = {"spec": str(spec), "folder": str(folder), "fresh": fresh, "python": python}
         with suppress(ConnectionError):  # `listen` finds that the zygote has gone.
             socket.send_fds(self._channel, [json.dumps(request).encode() + b"\n"], [output])
 
@@ -98,7 +96,7 @@ class Launcher:
         self._process.wait()
 
     def _run_environment(self) -> dict[str, str]:
-        private = ("FITSCOPE_", "CELERY_", "_MP_FORK_")
+        private = ("FITSCOPE_", "CELERY_", "_MP_FORK_", *_SCREENS)
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(private)}
         return inherited | {
             "CUDA_VISIBLE_DEVICES": self._gpu_uuid or "-1",
@@ -106,9 +104,3 @@ class Launcher:
             "PYTHONIOENCODING": "utf-8:backslashreplace",
             "MPLBACKEND": "Agg",  # plt.show() returns at once.
         }
-
-
-def _needs_fresh(script: Path) -> bool:
-    # A module beside the script could shadow one that the zygote has already imported.
-    has_company = any(path != script for path in script.parent.iterdir())
-    return has_company or bool(_NEEDS_FRESH_START.search(script.read_bytes()))

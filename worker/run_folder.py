@@ -5,11 +5,10 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-
-from fitscope.recording.protocol import Assignment
+from typing import Any
 
 logger = logging.getLogger(__name__)
 
@@ -34,25 +33,13 @@ class RunFolder:
         finally:
             os.close(descriptor)
 
-    def prepare(self, assignment: Assignment, source: bytes, device_kind: str) -> Path:
-        """Write the script and the probe's instructions, and return the script's path."""
+    def prepare(self, instructions: Mapping[str, Any]) -> None:
+        """Write the probe's spec, and note what the working folder holds before the run."""
         scratch = self.path / "scratch"
-        for folder in (self.work, scratch):
-            folder.mkdir(exist_ok=True)
-        script = self.work / Path(assignment.file_name).name
-        script.write_bytes(source)
-        spec = {
-            "journal": str(self.journal),
-            "script": str(script),
-            "overrides": assignment.overrides.model_dump(),
-            "trial": assignment.trial,
-            "scratch": str(scratch),
-            "device_kind": device_kind,
-            "pin_device": True,
-        }
+        scratch.mkdir(exist_ok=True)
+        spec = {"journal": str(self.journal), "scratch": str(scratch), **instructions}
         self.spec.write_text(json.dumps(spec), encoding="utf-8")
         self._given.write_text(json.dumps(dict(self._list_files())), encoding="utf-8")
-        return script
 
     def written_files(self) -> list[str]:
         """What the script made or changed, smallest first."""

@@ -4,7 +4,6 @@ import os
 import select
 import threading
 import time
-from pathlib import Path
 
 from fitscope import units
 from fitscope.hardware.sampler import Sampler
@@ -14,6 +13,7 @@ from fitscope.recording.observer import Observer
 from fitscope.recording.outcome import Outcome
 from fitscope.worker.launcher import Launcher
 from fitscope.worker.run_folder import RunFolder
+from fitscope.worker.staging import Staged
 
 _READ_BYTES = 2**16
 _MOST_READS_AT_END = 32
@@ -36,17 +36,17 @@ class Supervisor:
         self._output: int | None = None
         self._next_tick = time.monotonic()
 
-    def run(self, folder: RunFolder, script: Path, time_limit_seconds: float | None) -> Outcome:
+    def run(self, folder: RunFolder, staged: Staged, time_limit_seconds: float | None) -> Outcome:
         launcher = self._launcher
         launcher.reset()
         while not launcher.is_ready:
-            if reason := self._reason_to_stop():
+            if reason := self.reason_to_stop():
                 return reason
             if launcher.is_lost:
                 return self._could_not_start()
             self._attend()
         memory_kills = outcome.count_memory_kills()
-        self._launch(folder, script)
+        self._launch(folder, staged)
         reason = self._attend_to_end(time_limit_seconds)
         if launcher.exit_code is None:
             message = "The run was interrupted: the process that started it was killed."
@@ -56,11 +56,11 @@ class Supervisor:
         ending = outcome.from_exit(launcher.exit_code, folder.journal, memory_kills)
         if ending.get("kind") == "interrupted":  # By the script itself, so not worth a retry.
             ending["kind"] = "script_error"
-        return ending
+        return staged.name_cells(ending)
 
-    def _launch(self, folder: RunFolder, script: Path) -> None:
+    def _launch(self, folder: RunFolder, staged: Staged) -> None:
         self._output, write_end = os.pipe()
-        self._launcher.launch(folder.spec, script, write_end)
+        self._launcher.launch(folder.spec, staged.folder, write_end, fresh=staged.needs_fresh_start)
         os.close(write_end)
 
     def _attend_to_end(self, time_limit_seconds: float | None) -> Outcome | None:
@@ -69,7 +69,7 @@ class Supervisor:
             if self._observer.sampler is None and launcher.pid:
                 self._observer.sampler = Sampler(self._gpu_uuids, launcher.pid)
             if reason is None:
-                reason = self._reason_to_stop() or _overtime(started_at, time_limit_seconds)
+                reason = self.reason_to_stop() or _overtime(started_at, time_limit_seconds)
                 if reason:
                     launcher.stop_run()
             self._attend()
@@ -102,7 +102,7 @@ class Supervisor:
             os.close(descriptor)
             self._output = None
 
-    def _reason_to_stop(self) -> Outcome | None:
+    def reason_to_stop(self) -> Outcome | None:
         if self._courier.stop_reason == "cancelled":
             return {"status": "cancelled"}
         if self._courier.stop_reason:

@@ -4,7 +4,7 @@ For the CPU on Linux it imports TensorFlow first, without initialising it, which
 several seconds. `launcher.py` is the other end of its socket. Messages are lines of JSON:
 
     ← {"ready": true}
-    → {"spec": path, "folder": path, "fresh": bool}, with the descriptor for the run's output
+    → {"spec": path, "folder": path, "fresh": bool, "python": path}, with a descriptor for output
     ← {"pid": n}
     → {"stop": true}, if the run must end early
     ← {"exit_code": n}, once nothing of the run is left
@@ -27,6 +27,7 @@ from typing import Any
 import psutil
 
 from fitscope import probe
+from fitscope.worker import unattended
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -82,13 +83,17 @@ def _become_run(request: dict[str, Any], is_warm: bool) -> int:
     with suppress(OSError):  # When memory runs out, the kernel should pick the run, not the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.chdir(request["folder"])
+    os.environ["PWD"] = request["folder"]
     if request["fresh"] or not is_warm:
         boot = Path(probe.__file__).with_name("boot.py")
-        os.execv(sys.executable, [sys.executable, str(boot), request["spec"]])
+        python = request["python"]
+        os.execv(python, [python, unattended.__file__, str(boot), request["spec"]])
     import numpy
 
+    from fitscope.probe.import_hook import when_imported
     from fitscope.probe.runner import run
 
+    unattended.keep_plots_off_screen(when_imported)
     numpy.random.seed()  # Python reseeds itself after a fork, but NumPy does not.
     return run(json.loads(Path(request["spec"]).read_text(encoding="utf-8")))
 

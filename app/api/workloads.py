@@ -1,34 +1,53 @@
-"""Routes for built-in workloads and uploaded scripts."""
+"""Routes for built-in workloads and uploads."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response, UploadFile
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
 
 from fitscope.app import workloads
 from fitscope.app.api.downloads import as_attachment
 from fitscope.app.context import AppContext
 from fitscope.app.paging import Paging, read_cursor
+from fitscope.app.problems import InvalidError
+from fitscope.app.workloads.multipart import receive_form
 from fitscope.schemas import Page, Workload
+from fitscope.workloads.limits import Kind
 
 router = APIRouter(tags=["workloads"])
 
+_FILE_FIELD = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": {"type": "string", "format": "binary"}},
+}
+_UPLOAD_BODY = {"required": True, "content": {"multipart/form-data": {"schema": _FILE_FIELD}}}
+
+
+class WorkloadFilters(Paging):
+    kind: Kind | None = None
+    """Left out: every kind but `data`."""
+
 
 @router.get("/workloads")
-def list_workloads(context: AppContext, paging: Annotated[Paging, Query()]) -> Page[Workload]:
-    """The built-in workloads, then the uploaded scripts, newest first."""
-    start = read_cursor(paging.cursor) or 0
-    built_in = workloads.list_built_in()
+def list_workloads(
+    context: AppContext, filters: Annotated[WorkloadFilters, Query()]
+) -> Page[Workload]:
+    """The built-in workloads, then the uploads, newest first."""
+    start, limit = read_cursor(filters.cursor) or 0, filters.limit
+    built_in = [each for each in workloads.list_built_in() if filters.kind in (None, each.kind)]
     with context.database.read() as session:
-        uploaded = workloads.list_uploaded(session, paging.limit + 1, max(0, start - len(built_in)))
-    items = built_in[start:] + uploaded
-    cursor = str(start + paging.limit) if len(items) > paging.limit else None
-    return Page[Workload](items=items[: paging.limit], next=cursor)
+        offset = max(0, start - len(built_in))
+        items = built_in[start:] + workloads.list_uploaded(session, limit + 1, offset, filters.kind)
+    cursor = str(start + limit) if len(items) > limit else None
+    return Page[Workload](items=items[:limit], next=cursor)
 
 
 @router.get("/workloads/{workload_id}")
-def get_workload(context: AppContext, workload_id: str) -> Workload:
-    with context.database.read() as session:
-        return workloads.find(session, workload_id)
+def get_workload(context: AppContext, workload_id: str, entry: str | None = None) -> Workload:
+    """With `entry`, a project's `parameters` and `notes` are those of that script or notebook."""
+    return workloads.find_at_entry(context, workload_id, entry)
 
 
 @router.get("/workloads/{workload_id}/script", response_class=Response)
@@ -36,18 +55,25 @@ def download_script(context: AppContext, workload_id: str) -> Response:
     """The file, byte for byte."""
     with context.database.read() as session:
         headers = as_attachment(workloads.find(session, workload_id).file_name)
-        source = workloads.read_source(session, workload_id)
-    return Response(source, headers=headers, media_type="application/octet-stream")
+        content = workloads.locate_content(context, session, workload_id)
+    if isinstance(content, bytes):
+        return Response(content, headers=headers, media_type="application/octet-stream")
+    return FileResponse(content, headers=headers, media_type="application/octet-stream")
 
 
-@router.post("/scripts", status_code=201)
-def upload_script(context: AppContext, file: UploadFile) -> Workload:
-    """Store a `.py` file of up to 1 MiB. Its `id` serves as a job's `workload`."""
-    return workloads.add(context, file.filename or "", file.file)
+@router.post("/scripts", status_code=201, openapi_extra={"requestBody": _UPLOAD_BODY})
+async def upload_script(context: AppContext, request: Request) -> Workload:
+    """Store a `.py` (up to 1 MiB), an `.ipynb` (100 MiB), or a `.zip`, `.keras`, `.h5` or `.npz`
+    (1 GiB). Its `id` serves as a job's `workload`, or for an `.npz` as its `data`.
+    """
+    async with receive_form(request, context.files, ["file"], to_the_end=False) as form:
+        if "file" not in form.files:
+            raise InvalidError({"file": "Send a named file in the multipart field `file`."})
+        return await run_in_threadpool(workloads.add, context, form.files["file"])
 
 
 @router.delete("/scripts/{script_id}", status_code=204)
 def delete_script(context: AppContext, script_id: str) -> None:
     """Refused with 409 while a job refers to it."""
     with context.database.write() as session:
-        workloads.delete(session, script_id)
+        workloads.delete(context, session, script_id)

@@ -1,122 +1,118 @@
 """The form for a new job. It works without JavaScript, and gives back whatever was typed."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import urlencode
+from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
-from starlette.datastructures import FormData, ImmutableMultiDict, UploadFile
+from sqlalchemy.orm import Session
 
+from fitscope import units
 from fitscope.app import devices, workloads
 from fitscope.app.context import AppContext, Context
+from fitscope.app.pages.job_form import PATH, UPLOAD, JobForm, prefilled_address
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.problems import InvalidError, NotFoundError, from_validation, quoted
 from fitscope.app.queue import planning
 from fitscope.app.queue.request import JobRequest
-from fitscope.recording.values import storable
-from fitscope.schemas import Device
+from fitscope.app.workloads.arrival import Arrival
+from fitscope.app.workloads.multipart import Form, receive_form
+from fitscope.schemas import Device, Workload
+from fitscope.workloads import limits
+
+__all__ = ["prefilled_address", "router"]
 
 router = APIRouter()
 
-_UPLOAD = "upload"
-_PARAMETER = "parameters."
-_TEXT_FIELDS = ("name", "batch_sizes", "epochs", "repeats", "time_limit_minutes")
-
-
-@dataclass
-class JobForm:
-    workload: str
-    devices: list[str]
-    texts: dict[str, str]
-    parameters: dict[str, str]
-    """As typed."""
-    trial: bool = False
-    errors: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def read(cls, values: ImmutableMultiDict[str, Any]) -> "JobForm":
-        pairs = [(k, storable(v)) for k, v in values.multi_items() if isinstance(v, str)]
-
-        def joined(name: str) -> str:
-            return ", ".join(value for key, value in pairs if key == name)
-
-        workload = joined("workload") or workloads.list_built_in()[0].id
-        # The form names the workload too, since it holds the switches of them all.
-        own = f"{workload}:{_PARAMETER}"
-        return cls(
-            workload=workload,
-            devices=joined("devices").replace(",", " ").split(),
-            texts={name: joined(name) for name in _TEXT_FIELDS},
-            parameters={
-                key.partition(_PARAMETER)[2]: value
-                for key, value in pairs
-                if key.startswith((_PARAMETER, own))
-            },
-            trial=bool(joined("trial")),
-        )
-
-    def typed(self, name: str) -> str | None:
-        """What was typed for a switch, whose name a link may give in any case."""
-        folded = {key.lower(): value for key, value in self.parameters.items()}
-        return self.parameters.get(name, folded.get(name.lower()))
-
-
-def prefilled_address(request: Mapping[str, Any]) -> str:
-    """The form, filled in from a job's request."""
-    query = {key: value for key, value in request.items() if key != "parameters"}
-    query |= {f"{_PARAMETER}{k}": value for k, value in request.get("parameters", {}).items()}
-    if seconds := query.pop("time_limit_seconds", None):
-        query["time_limit_minutes"] = f"{seconds / 60:g}"
-    return f"/jobs/new?{urlencode(query, doseq=True)}"
+_RECENT_DATA = 10
+_FILE_LIMITS = {
+    suffix: {"bytes": limits.MAX_BYTES[kind], "text": units.size(limits.MAX_BYTES[kind])}
+    for suffix, kind in limits.KINDS.items()
+}
 
 
 @router.get("/jobs/new")
 def new_job_page(context: AppContext, request: Request) -> Response:
-    return _show(context, request, JobForm.read(request.query_params))
+    form = JobForm.read(request.query_params.multi_items())
+    return _show(context, request, form, _find_chosen(context, form))
 
 
 @router.post("/jobs/new")
 async def start_job(context: AppContext, request: Request) -> Response:
-    async with request.form(max_files=1, max_fields=2000) as values:
-        return await run_in_threadpool(_start, context, request, values)
+    async with receive_form(request, context.files, ["file", "data_file"], to_the_end=True) as sent:
+        return await run_in_threadpool(_start, context, request, sent)
 
 
-def _start(context: Context, request: Request, values: FormData) -> Response:
-    form = JobForm.read(values)
-    _store_upload(context, form, values.get("file"))
+def _start(context: Context, request: Request, sent: Form) -> Response:
+    form = JobForm.read(sent.texts)
+    _store_uploads(context, form, sent.files)
+    chosen = _find_chosen(context, form)
+    if form.only_looking:
+        return _show(context, request, form, chosen, 422 if form.errors else 200)
     if not form.devices:
         form.errors["devices"] = "Tick at least one device."
+    if form.workload == PATH and not workloads.is_path(form.path):
+        form.errors["path"] = "Give the script's whole path, such as /home/me/project/train.py."
     try:
-        job_request = _read_request(context, form)
+        job_request = _read_request(form, chosen)
         if not form.errors:
             return see(f"/jobs/{planning.submit(context, job_request)}")
     except InvalidError as error:
-        form.errors = {fault.field: fault.message for fault in error.faults} | form.errors
-    return _show(context, request, form, 422)
+        faults = {fault.field: fault.message for fault in error.faults}
+        if form.workload == PATH and "workload" in faults:
+            faults["path"] = faults.pop("workload")
+        form.errors = faults | form.errors
+    return _show(context, request, form, chosen, 422)
 
 
-def _store_upload(context: Context, form: JobForm, upload: object) -> None:
-    if isinstance(upload, UploadFile) and upload.filename:
-        form.workload, form.parameters = _UPLOAD, {}
+def _store_uploads(context: Context, form: JobForm, files: dict[str, Arrival]) -> None:
+    if form.workload == UPLOAD and "file" not in files:
+        form.errors["file"] = "Choose a file to upload."
+    for field, arrival in files.items():
+        if field == "file" and arrival.kind != "data":
+            form.workload, form.entry, form.parameters = UPLOAD, "", {}
         try:
-            form.workload = workloads.add(context, upload.filename, upload.file).id
+            if field == "data_file" and arrival.kind != "data":
+                raise InvalidError({field: f"Upload an .npz, not {quoted(arrival.file_name)}."})
+            stored = workloads.add(context, arrival)
         except InvalidError as error:
-            form.errors["file"] = error.faults[0].message
-    elif form.workload == _UPLOAD:
-        form.errors["file"] = "Choose a script to upload."
+            form.errors[field] = error.faults[0].message
+            continue
+        if stored.kind != "data":
+            form.workload = stored.id
+            continue
+        form.data = stored.id
+        if form.workload == UPLOAD and field == "file":
+            form.errors[field] = "An .npz is only data. It is kept: now choose a model for it."
 
 
-def _read_request(context: Context, form: JobForm) -> JobRequest:
+def _find_chosen(context: Context, form: JobForm) -> Workload | None:
+    if form.workload in (UPLOAD, PATH):
+        return None
+    try:
+        return workloads.find_at_entry(context, form.workload, form.entry)
+    except NotFoundError:
+        form.errors["workload"] = f"There is no workload {quoted(form.workload)}."
+    except InvalidError as error:
+        form.errors["entry"] = error.faults[0].message
+    return None
+
+
+def _read_request(form: JobForm, chosen: Workload | None) -> JobRequest:
     texts = {name: text for name, text in form.texts.items() if text.strip()}
     minutes = texts.pop("time_limit_minutes", None)
+    # A browser strips the line breaks from a field's value, which is no change by the user.
+    defaults = {
+        each.name: str(each.default).replace("\r", "").replace("\n", "")
+        for each in (chosen.parameters if chosen else [])
+    }
     fields = {
         **texts,
-        "workload": form.workload,
+        "workload": (form.workload == PATH and form.path) or form.workload,
+        "entry": form.entry or None,
+        "data": form.data or None,
         "devices": form.devices,
-        "parameters": _changed_parameters(context, form),
+        "parameters": {k: text for k, text in form.parameters.items() if text != defaults.get(k)},
         "time_limit_seconds": _to_seconds(form, minutes) if minutes else None,
         "trial": form.trial,
     }
@@ -137,33 +133,34 @@ def _to_seconds(form: JobForm, minutes: str) -> float | None:
     return None
 
 
-def _changed_parameters(context: Context, form: JobForm) -> dict[str, str]:
-    with context.database.read() as session:
-        try:
-            parameters = workloads.find(session, form.workload).parameters
-        except NotFoundError:
-            return {}
-    # A browser strips the line breaks from a field's value, which is no change by the user.
-    defaults = {
-        each.name: str(each.default).replace("\r", "").replace("\n", "") for each in parameters
-    }
-    return {name: text for name, text in form.parameters.items() if text != defaults.get(name)}
-
-
-def _show(context: Context, request: Request, form: JobForm, status: int = 200) -> Response:
+def _show(
+    context: Context, request: Request, form: JobForm, chosen: Workload | None, status: int = 200
+) -> Response:
     with context.database.read() as session:
         offered = workloads.list_recent(session, form.workload)
+        data_sets = _list_data(session, form.data)
         found = devices.list_devices(session)
-    if form.workload not in (_UPLOAD, *(workload.id for workload in offered)):
-        form.errors.setdefault("workload", f"There is no workload {quoted(form.workload)}.")
     values = {
         "form": form,
-        "workloads": offered,
+        "workloads": [
+            chosen if chosen and chosen.id == each.id else each
+            for each in offered
+            if each.kind != "data"
+        ],
+        "data_sets": data_sets,
         "devices": found,
-        "ticked": _ticked(form, found, is_fresh=status == 200),
-        "max_bytes": workloads.MAX_SCRIPT_BYTES,
+        "ticked": _ticked(form, found, is_fresh=request.method == "GET"),
+        "file_limits": _FILE_LIMITS,
     }
     return render(request, "new_job.html", values, status)
+
+
+def _list_data(session: Session, including: str) -> list[Workload]:
+    found = workloads.list_uploaded(session, _RECENT_DATA, kind="data")
+    if including and all(each.id != including for each in found):
+        with suppress(NotFoundError):
+            found.append(workloads.find(session, including))
+    return found
 
 
 def _ticked(form: JobForm, found: list[Device], *, is_fresh: bool) -> set[str]:

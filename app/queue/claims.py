@@ -46,7 +46,13 @@ def claim(context: Context, run_id: str, device_id: str) -> Assignment:
             run_id=run.id,
             attempt=run.attempt,
             workload=workload.id,
+            kind=workload.kind,
             file_name=workload.file_name,
+            entry=run.entry,
+            args=run.args,
+            data=run.data,
+            # The worker makes a notebook's notes itself, whether or not it is in a project.
+            notes=workload.notes if workload.kind == "model" else [],
             overrides=Overrides(**run.overrides),
             trial=run.trial,
             time_limit_seconds=run.time_limit_seconds,

@@ -1,24 +1,24 @@
 """Checks a job's `parameters` against the constants that its script has."""
 
-import math
 from typing import Any
 
-from fitscope.app.problems import InvalidError, quoted
+from fitscope.app import workloads
+from fitscope.app.problems import InvalidError
 from fitscope.recording.protocol import Constant
-from fitscope.schemas import Parameter
-
-_BOOLEANS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
-_LONGEST_TEXT = 2000
+from fitscope.schemas import Workload
+from fitscope.workloads.source import LONGEST_TEXT, set_parameter
 
 
-def resolve(given: dict[str, Any], parameters: list[Parameter]) -> dict[str, Constant]:
+def resolve(given: dict[str, Any], workload: Workload) -> dict[str, Constant]:
     """The script's own names, with values of the script's own types."""
     constants: dict[str, Constant] = {}
     faults = {}
     for name, value in given.items():
         try:
-            parameter = _find(name, parameters)
-            constants[parameter.name] = _convert(value, parameter)
+            if workloads.is_path(workload.id):
+                constants[name] = _leave_to_worker(value)
+            else:
+                constants.update([set_parameter(name, value, workload.parameters)])
         except ValueError as error:
             faults[f"parameters.{name[:60]}"] = str(error)
     if faults:
@@ -26,44 +26,8 @@ def resolve(given: dict[str, Any], parameters: list[Parameter]) -> dict[str, Con
     return constants
 
 
-def _find(name: str, parameters: list[Parameter]) -> Parameter:
-    matches = [each for each in parameters if each.name == name] or [
-        each for each in parameters if each.name.lower() == name.lower().replace("-", "_")
-    ]
-    if len(matches) == 1:
-        return matches[0]
-    known = ", ".join(each.name for each in parameters) or "none"
-    raise ValueError(f"The script has no top-level constant of that name. It has: {known}.")
-
-
-def _convert(value: Any, parameter: Parameter) -> Constant:
-    text = str(value).strip()
-    if parameter.choices:
-        for choice in sorted(parameter.choices, key=lambda choice: str(choice) != text):
-            if str(choice).lower() == text.lower():
-                return choice
-        expected = f"one of {', '.join(map(str, parameter.choices))}"
-    elif isinstance(parameter.default, bool):
-        if text.lower() in _BOOLEANS:
-            return _BOOLEANS[text.lower()]
-        expected = "true or false"
-    elif isinstance(parameter.default, str):
-        if isinstance(value, str) and len(value) <= _LONGEST_TEXT:
-            return value
-        expected = f"text of up to {_LONGEST_TEXT:,} characters"
-    else:
-        whole = isinstance(parameter.default, int)
-        if (number := _number(text, whole)) is not None:
-            return number
-        expected = "a whole number" if whole else "a number"
-    raise ValueError(f"{parameter.name} must be {expected}, not {quoted(value)}.")
-
-
-def _number(text: str, whole: bool) -> int | float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    if not whole:
-        return number if math.isfinite(number) else None
-    return int(number) if number.is_integer() and abs(number) <= 2**53 else None
+def _leave_to_worker(value: Any) -> Constant:
+    """Only the worker can read a script on its disk, so it checks the names and the types."""
+    if isinstance(value, int | float | str) and len(str(value)) <= LONGEST_TEXT:
+        return value
+    raise ValueError(f"Give a number, true, false or text of up to {LONGEST_TEXT:,} characters.")

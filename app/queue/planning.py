@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 
 from sqlalchemy.orm import Session
 
-from fitscope.app import devices, jobs, runs, workloads
+from fitscope.app import devices, jobs, runs
 from fitscope.app.context import Context
-from fitscope.app.problems import InvalidError, NotFoundError, quoted
-from fitscope.app.queue import parameters
-from fitscope.app.queue.request import MAX_RUNS, JobRequest
+from fitscope.app.problems import InvalidError, quoted
+from fitscope.app.queue import inputs, parameters
+from fitscope.app.queue.request import BATCH_SIZE_PLACEHOLDER, MAX_RUNS, JobRequest
 from fitscope.app.store.database import after_commit
 from fitscope.app.store.tables import DeviceRow, HostRow, JobRow, RunRow
 from fitscope.recording.protocol import Overrides
@@ -36,18 +36,16 @@ def search_text(*parts: str | None) -> str:
 
 def submit(context: Context, request: JobRequest) -> str:
     """Queue a job, and return its id."""
+    workload = inputs.choose_workload(context, request)  # Before the lock: it may open a project.
     with context.database.write() as session:
-        try:
-            workload = workloads.find(session, request.workload.strip())
-        except NotFoundError as error:
-            raise InvalidError({"workload": str(error)}) from None
+        data = inputs.hold_uploads(session, workload, request.data)
         targets = _find_targets(session, request.devices)
-        constants = parameters.resolve(request.parameters, workload.parameters)
+        constants = parameters.resolve(request.parameters, workload)
         sizes: list[int | None] = [*request.batch_sizes] or [None]
         _check_size(len(targets), len(sizes), request.repeats)
         name = (request.name or "").strip() or (workload.id if workload.built_in else workload.name)
         job_id = new_id()
-        words = search_text(job_id, name, workload.id, workload.file_name)
+        words = search_text(job_id, name, workload.id, workload.file_name, workload.entry)
         shared = {"name": name, "workload": workload.id, "status": "queued"}
         job = JobRow(id=job_id, kind="train", search_text=words, created_at=time.time(), **shared)
         job.request = request.model_dump(exclude_defaults=True)
@@ -62,6 +60,9 @@ def submit(context: Context, request: JobRequest) -> str:
                 job_id=job_id,
                 search_text=search_text(run_id, words, *target),
                 overrides=overrides.model_dump(),
+                args=[each.replace(BATCH_SIZE_PLACEHOLDER, str(size)) for each in request.args],
+                entry=workload.entry,
+                data=data,
                 repeat=repeat,
                 trial=request.trial or len(plan) > 1,
                 time_limit_seconds=request.time_limit_seconds,
@@ -85,9 +86,13 @@ def repeat_run(context: Context, run_id: str) -> str:
     """Queue a job of that one run, and return the job's id. A trial stays a trial."""
     with context.database.read() as session:
         run = runs.find_row(session, run_id)
+        asked = jobs.find(session, run.job_id).request if run.job_id else {}
     overrides = Overrides(**run.overrides)
     request = JobRequest(
         workload=run.workload or "",
+        args=asked.get("args"),  # With the placeholder, for a copy at another batch size.
+        entry=run.entry,
+        data=run.data,
         name=run.name,
         devices=[run.device] if run.device else [],
         batch_sizes=[overrides.batch_size] if overrides.batch_size else [],

@@ -1,6 +1,7 @@
 """What a job asks for, read as generously as is safe."""
 
 import re
+import shlex
 import unicodedata
 from itertools import pairwise
 from typing import Annotated, Any
@@ -13,8 +14,10 @@ from fitscope.recording.values import Text, storable
 MAX_RUNS = 500
 MAX_BATCH_SIZE = 2**24
 MAX_EPOCHS = 10**7
+BATCH_SIZE_PLACEHOLDER = "{batch_size}"
 
 _LONGEST_LIST_TEXT = 10_000
+_LONGEST_ARGUMENTS = 10_000
 _GROUPED_DIGITS = re.compile(r"[0-9]{1,3}(,[0-9]{3})+")
 
 
@@ -38,8 +41,14 @@ class JobRequest(BaseModel):
         },
     )
 
-    workload: Text = Field(min_length=1, max_length=200)
-    """A built-in workload's id, or an uploaded script's."""
+    workload: Text = Field(min_length=1, max_length=1000)
+    """A built-in workload's id, an upload's, or the absolute path of a .py on the worker's disk."""
+    args: list[Text] = []
+    """A list, or text to split as a shell would. `{batch_size}` becomes the run's batch size."""
+    entry: Text | None = Field(None, max_length=1100)
+    """The script or notebook to run inside a project. Left out: the obvious one."""
+    data: Text | None = Field(None, max_length=200)
+    """For a model, the id of an uploaded .npz. Left out: generated data."""
     name: Text | None = Field(None, max_length=200)
     devices: list[Annotated[Text, Field(max_length=200)]] = Field([], max_length=MAX_RUNS)
     """Kinds (`cpu`, `gpu`) or ids. Left out: a GPU if one is online, or else the CPU."""
@@ -53,6 +62,19 @@ class JobRequest(BaseModel):
     """For each run. Left out: none."""
     trial: bool = False
     """End with the script's first `fit`, and discard its saves. Several runs are always trials."""
+
+    @field_validator("args", mode="before")
+    @classmethod
+    def _read_args(cls, value: Any) -> Any:
+        items = value if isinstance(value, list) else [value]
+        if sum(len(str(item)) + 1 for item in items) > _LONGEST_ARGUMENTS:
+            raise ValueError(f"The arguments may have up to {_LONGEST_ARGUMENTS:,} characters")
+        if not isinstance(value, str):
+            return [str(item) if type(item) in (int, float) else item for item in items if value]
+        try:
+            return shlex.split(re.sub(r"\\\r?\n", "", value))
+        except ValueError:
+            raise ValueError("A quotation mark is not closed, or a backslash comes last") from None
 
     @field_validator("devices", mode="before")
     @classmethod

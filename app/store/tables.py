@@ -40,13 +40,19 @@ class Base(DeclarativeBase):
 
 
 class ScriptRow(Base):
+    """An upload of any kind."""
+
     __tablename__ = "scripts"
 
     id: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[str]
     file_name: Mapped[str]
+    size_bytes: Mapped[int]
     created_at: Mapped[float]
-    parameters: Mapped[list[Any]]
-    content: Mapped[bytes] = mapped_column(deferred=True)
+    details: Mapped[Object]
+    """What was found in it: its parameters, entries, notes and so on."""
+    content: Mapped[bytes | None] = mapped_column(deferred=True)
+    """Of a script. The other kinds can be large, and are files in the data folder."""
 
 
 class HostRow(Base):
@@ -105,6 +111,9 @@ class RunRow(Base):
     workload: Mapped[str | None]
     search_text: Mapped[str]
     overrides: Mapped[Object]
+    args: Mapped[list[Any]] = mapped_column(default=list)
+    entry: Mapped[str | None]
+    data: Mapped[str | None]
     repeat: Mapped[int] = mapped_column(default=1)
     trial: Mapped[bool] = mapped_column(default=False)
     time_limit_seconds: Mapped[float | None]

@@ -35,10 +35,12 @@ def upgrade() -> None:
     op.create_table(
         "scripts",
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("file_name", sa.Text(), nullable=False),
+        sa.Column("size_bytes", INTEGER, nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
-        sa.Column("parameters", sa.JSON(), nullable=False),
-        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.Column("details", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_scripts")),
     )
     op.create_table(
@@ -87,6 +89,9 @@ def upgrade() -> None:
         sa.Column("workload", sa.Text(), nullable=True),
         sa.Column("search_text", sa.Text(), nullable=False),
         sa.Column("overrides", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("args", sa.JSON(), nullable=False),
+        sa.Column("entry", sa.Text(), nullable=True),
+        sa.Column("data", sa.Text(), nullable=True),
         sa.Column("repeat", INTEGER, nullable=False),
         sa.Column("trial", sa.Boolean(), nullable=False),
         sa.Column("time_limit_seconds", sa.Double(), nullable=True),

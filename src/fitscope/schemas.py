@@ -9,6 +9,7 @@ from fitscope.recording.events import FailureKind, OtherProcess, Source
 from fitscope.recording.measurements import Calls, Epoch, Fit, Progress
 from fitscope.recording.protocol import Constant, DeviceKind, Overrides
 from fitscope.recording.values import Json, Record
+from fitscope.workloads.limits import Kind
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
@@ -35,11 +36,20 @@ class Workload(Record):
     id: str = Field(examples=["tabular-mlp"])
     name: str = Field(examples=["Small classifier at batch size 10"])
     built_in: bool
+    kind: Kind = "script"
+    """`data` is an .npz, which serves as a job's `data` and not as its `workload`."""
     file_name: str = Field(examples=["tabular_mlp.py"])
     description: str | None = None
     data: str | None = None
     """What it trains on, and whether that is real or generated."""
     parameters: list[Parameter] = []
+    entries: list[str] = []
+    """A project's scripts and notebooks: up to 200, shallowest first."""
+    entry: str | None = None
+    """The one that runs unless a job names another. Null when that is not obvious."""
+    notes: list[str] = []
+    """What to know before running it, such as a notebook's lines that are not run."""
+    size_bytes: int | None = None
     created_at: float | None = None
 
 
@@ -118,6 +128,12 @@ class RunBrief(Timing):
     batch_size: int | None = Field(None, examples=[256])
     """The size asked for, or else the commonest size of the script's own batches."""
     overrides: Overrides = Overrides()
+    args: list[str] = []
+    """A queued script's arguments, with `{batch_size}` filled in."""
+    entry: str | None = None
+    """In a project, the script or notebook that runs."""
+    data: str | None = None
+    """For a model, the id of its .npz. Null when its data is generated."""
     repeat: int = 1
     trial: bool = False
     """True when the run ends with the script's first `fit`, and its saves are discarded."""

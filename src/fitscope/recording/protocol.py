@@ -6,6 +6,7 @@ from pydantic import Field
 
 from fitscope.recording.events import Event, OtherProcess
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
+from fitscope.workloads.limits import Kind
 
 MAX_FILE_BYTES = 2**30
 """The most that the files of one run may take up on the server."""
@@ -62,7 +63,14 @@ class Assignment(Record):
     run_id: str
     attempt: int
     workload: str
+    """An id, or the absolute path of a script on the worker's disk."""
+    kind: Kind = "script"
     file_name: str
+    entry: str | None = None
+    args: list[str] = []
+    data: str | None = None
+    notes: list[str] = []
+    """To record as the run's notices."""
     overrides: Overrides
     trial: bool
     time_limit_seconds: float | None = None

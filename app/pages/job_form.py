@@ -1,0 +1,83 @@
+"""What was typed in the form for a new job, or given in its address."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode
+
+from fitscope.app import workloads
+from fitscope.app.queue.request import BATCH_SIZE_PLACEHOLDER
+from fitscope.recording.values import storable
+
+UPLOAD = "upload"
+PATH = "path"
+"""The two choices that are not workloads: a file to upload, and a script on the worker's disk."""
+
+_PARAMETER = "parameters."
+_TEXT_FIELDS = ("name", "args", "batch_sizes", "epochs", "repeats", "time_limit_minutes")
+
+
+@dataclass
+class JobForm:
+    workload: str
+    path: str
+    entry: str
+    data: str
+    devices: list[str]
+    texts: dict[str, str]
+    parameters: dict[str, str]
+    """As typed."""
+    trial: bool = False
+    only_looking: bool = False
+    """True when the form should come back with the upload's settings, and queue nothing."""
+    errors: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, values: Iterable[tuple[str, str]]) -> "JobForm":
+        pairs = [(key, storable(value)) for key, value in values]
+
+        def joined(name: str) -> str:
+            return ", ".join(value for key, value in pairs if key == name)
+
+        workload, path = joined("workload") or workloads.list_built_in()[0].id, joined("path")
+        if workloads.is_path(workload):
+            workload, path = PATH, workload
+        # The form names the workload too, since it holds the switches of them all.
+        entry = joined(f"{workload}:entry") or joined("entry")
+        prefixes = [_PARAMETER]
+        if joined(f"{workload}:shown_entry") in ("", entry):  # Or they are another script's.
+            prefixes.append(f"{workload}:{_PARAMETER}")
+        return cls(
+            workload=workload,
+            path=path.strip(),
+            entry=entry,
+            data=joined("data"),
+            devices=joined("devices").replace(",", " ").split(),
+            texts={name: joined(name) for name in _TEXT_FIELDS},
+            parameters={
+                key.partition(_PARAMETER)[2]: value
+                for key, value in pairs
+                if key.startswith(tuple(prefixes))
+            },
+            trial=bool(joined("trial")),
+            only_looking=bool(joined("look")),
+        )
+
+    def typed(self, name: str) -> str | None:
+        """What was typed for a switch, whose name a link may give in any case."""
+        folded = {key.lower(): value for key, value in self.parameters.items()}
+        return self.parameters.get(name, folded.get(name.lower()))
+
+
+def prefilled_address(request: Mapping[str, Any]) -> str:
+    """The form, filled in from a job's request."""
+    query = {key: value for key, value in request.items() if key != "parameters"}
+    query |= {f"{_PARAMETER}{k}": value for k, value in request.get("parameters", {}).items()}
+    if seconds := query.pop("time_limit_seconds", None):
+        query["time_limit_minutes"] = f"{seconds / 60:g}"
+    if "args" in query:
+        query["args"] = " ".join(
+            each if each == BATCH_SIZE_PLACEHOLDER else shlex.quote(each) for each in query["args"]
+        )
+    return f"/jobs/new?{urlencode(query, doseq=True)}"

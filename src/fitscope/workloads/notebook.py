@@ -1,0 +1,136 @@
+"""Turns a notebook into a script, and the script's line numbers back into cells."""
+
+import ast
+import json
+import re
+import warnings
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Any
+
+from fitscope import units
+from fitscope.recording.values import storable
+from fitscope.workloads import magics
+from fitscope.workloads.faults import UnusableError, named
+from fitscope.workloads.limits import MAX_BYTES
+
+_MOST_NOTES = 30
+_PRELUDE = """\
+def display(*objects, **_):
+    print(*objects, sep="\\n")
+def clear_output(wait=False):
+    pass
+def get_ipython():
+    return None"""
+
+
+@dataclass(frozen=True)
+class Notebook:
+    script: str
+    notes: list[str]
+    """What will not run as it would in Jupyter."""
+    cell_starts: list[tuple[int, int]]
+    """For each code cell, its first line in the script and its place among all the cells."""
+
+    def locate(self, line: int) -> str | None:
+        position = bisect_right(self.cell_starts, line, key=lambda start: start[0])
+        if position == 0:
+            return None
+        first, number = self.cell_starts[position - 1]
+        return f"cell {number}, line {line - first + 1}"
+
+    def name_cells(self, text: str, script_name: str) -> str:
+        """Reword a traceback or a syntax error, which count the script's lines."""
+
+        def reword(found: re.Match[str]) -> str:
+            place = self.locate(int(found[2]))
+            return f"{script_name.removesuffix('.py')}{found[1]}, {place}" if place else found[0]
+
+        return re.sub(rf'{re.escape(script_name)}("?), line (\d+)', reword, text)
+
+
+def read_notebook(content: bytes) -> Notebook:
+    sources = _code_cells(_parse(content))
+    if sum(len(source) + 1 for source in sources.values()) > MAX_BYTES["script"]:
+        limit = units.size(MAX_BYTES["script"])
+        raise UnusableError(f"A notebook's code may be up to {limit}, and this one has more.")
+    cells = {number: magics.to_python(source) for number, source in sources.items()}
+    futures = sorted({name for cell in cells.values() for name in cell.futures})
+    lines = [f"from __future__ import {', '.join(futures)}"] if futures else []
+    lines += _PRELUDE.splitlines()
+    notes, starts = [], []
+    for number, cell in cells.items():
+        lines += ["", f"# %% Cell {number}"]
+        starts.append((len(lines) + 1, number))
+        lines += cell.lines
+        found = cell.notes + _syntax_notes(cell)
+        notes += [f"Cell {number}, line {line}: {text}" for line, text in found]
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more lines are treated likewise."]
+    return Notebook("\n".join(lines) + "\n", notes, starts)
+
+
+def _parse(content: bytes) -> dict[str, Any]:
+    if not content.removeprefix(b"\xef\xbb\xbf").strip():
+        raise UnusableError("The notebook is empty.")
+    try:
+        document = json.loads(content, strict=False)  # It knows UTF-8, -16 and -32, and BOMs.
+    except json.JSONDecodeError as error:
+        if error.doc.lstrip().startswith("<"):
+            message = "This is a web page, not a notebook. Download the raw .ipynb file."
+        else:
+            place = f"line {error.lineno}, column {error.colno}"
+            message = f"The notebook is not valid JSON ({error.msg}: {place}). Save it again."
+        raise UnusableError(message) from None
+    except UnicodeDecodeError:
+        raise UnusableError("The notebook is not UTF-8 text. Save it from Jupyter.") from None
+    except (RecursionError, ValueError):
+        document = None
+    if not isinstance(document, dict):
+        raise UnusableError("This JSON is not a Jupyter notebook.")
+    return document
+
+
+def _code_cells(document: dict[str, Any]) -> dict[int, str]:
+    """By their place among all the cells, text ones included, which is how a reader counts."""
+    metadata = _part(document, "metadata")
+    language = (
+        _part(metadata, "kernelspec").get("language")
+        or _part(metadata, "language_info").get("name")
+        or metadata.get("language")
+        or {"ir": "R"}.get(str(_part(metadata, "kernelspec").get("name")), "python")
+    )
+    if "python" not in str(language).lower():
+        raise UnusableError(f"The notebook's language is {named(language)}. Only Python can run.")
+    try:
+        sheets = document.get("worksheets") or [document]  # Format 3 has worksheets.
+        cells = [cell for sheet in sheets for cell in sheet["cells"]]
+        sources = {
+            number: storable("".join(cell.get("source") or cell.get("input") or ""))
+            for number, cell in enumerate(cells, start=1)
+            if cell["cell_type"] == "code"
+        }
+    except (KeyError, TypeError):
+        raise UnusableError("This JSON is not a Jupyter notebook of format 3 or 4.") from None
+    sources = {number: text.lstrip("\ufeff") for number, text in sources.items() if text.strip()}
+    if not sources:
+        raise UnusableError("The notebook has no code cells.")
+    return sources
+
+
+def _part(mapping: dict[str, Any], key: str) -> dict[str, Any]:
+    value = mapping.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _syntax_notes(cell: magics.Cell) -> list[tuple[int, str]]:
+    """A note and not a refusal, because a worker's Python can be newer than this one."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse("\n".join(cell.lines))
+    except SyntaxError as error:
+        return [(error.lineno or 1, f"this is not valid Python ({error.msg[:100]}).")]
+    except (RecursionError, MemoryError):
+        return [(1, "this is nested too deeply for Python.")]
+    return []

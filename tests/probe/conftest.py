@@ -1,8 +1,9 @@
 import functools
+import textwrap
 
 import pytest
 
-from tests.probe.harness import Preloaded, boot_without_packages
+from tests.probe.harness import TORCH_PYTHON, Preloaded, boot_without_packages, runs_in
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +23,19 @@ def train(preloaded, tmp_path):
 def boot(tmp_path):
     """Runs a script that needs no Keras."""
     return functools.partial(boot_without_packages, tmp_path)
+
+
+@pytest.fixture
+def unsupervised(train, tmp_path):
+    """Runs a script as plain Python would. Returns its outcome, and the runs that it made."""
+
+    def run(source):
+        outcome = train("import fitscope\n" + textwrap.dedent(source), bare=True)
+        assert outcome.code == 0, outcome.stderr
+        return outcome, runs_in(tmp_path / "home")
+
+    return run
+
+
+# PyTorch is too large to install for every run of the tests.
+collect_ignore = [] if TORCH_PYTHON else ["test_torch.py"]

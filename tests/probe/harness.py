@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -15,8 +16,10 @@ from fitscope.recording.events import Event
 
 BOOT = Path(fitscope.probe.__file__).with_name("boot.py")
 SCRIPTS = Path(__file__).with_name("scripts")
+# An interpreter with Keras 3 and PyTorch: this one if it has both, or the one that is named.
+TORCH_PYTHON = os.environ.get("TORCH_PYTHON") or (find_spec("torch") and sys.executable)
 ENVIRONMENT = {
-    **os.environ,
+    **{name: value for name, value in os.environ.items() if not name.startswith("FITSCOPE_")},
     "CUDA_VISIBLE_DEVICES": "",
     "KERAS_BACKEND": "tensorflow",
     "TF_CPP_MIN_LOG_LEVEL": "3",
@@ -69,6 +72,12 @@ def read_events(journal):
     """Each event must validate, and hold no field that the contract would drop."""
     lines = Path(journal).read_text().split("\n") if Path(journal).is_file() else []
     return [_EVENT.validate_json(line, extra="forbid") for line in lines if line]
+
+
+def runs_in(home):
+    """The runs that `Callback` and `record` made, oldest first."""
+    runs = [Outcome(0, "", "", read_events(path)) for path in home.glob("outbox/*/journal.jsonl")]
+    return sorted(runs, key=lambda run: run.events[0].time)
 
 
 def write_spec(folder, source, **spec):

@@ -25,6 +25,12 @@ def test_importing_the_package_loads_nothing_else(tmp_path):
     assert imported_by(tmp_path, "import fitscope") == ["fitscope"]
 
 
+def test_the_callback_and_record_load_only_the_probe(tmp_path):
+    names = imported_by(tmp_path, "from fitscope import Callback, FitscopeError, record")
+    others = {name for name in names if not name.startswith("fitscope.probe")}
+    assert others == {"fitscope", "fitscope.errors"}
+
+
 def test_names_are_found_on_first_use():
     assert fitscope.FitscopeError is FitscopeError
     assert {"Callback", "Client", "record"} <= set(dir(fitscope))

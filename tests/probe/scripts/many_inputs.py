@@ -3,8 +3,10 @@
 import copy
 import hashlib
 import json
+import os
 import pickle
 import sys
+import threading
 
 import keras
 import numpy as np
@@ -14,6 +16,15 @@ if keras.backend.backend() == "tensorflow":
 
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+KERAS_2 = keras.__version__.startswith("2.")
+EXTRA_CALLBACKS = []
+if os.environ.get("THROUGH_CALLBACK"):
+    import one_journal  # noqa: F401
+
+    import fitscope
+
+    EXTRA_CALLBACKS = [fitscope.Callback()]
 
 ROWS, BATCH = 100, 16
 X = np.random.default_rng(0).random((ROWS, 4), dtype="float32")
@@ -27,9 +38,16 @@ def build(model_class=keras.Model, **options):
     return model
 
 
-def fit(model, *data, **options):
-    model.fit(*data, **{"epochs": 2, "verbose": 0, **options})
+def fit(model, *data, callbacks=(), **options):
+    callbacks = [*EXTRA_CALLBACKS, *callbacks, NoteDispatch()]
+    model.fit(*data, callbacks=callbacks, **{"epochs": 2, "verbose": 0, **options})
     return model
+
+
+def fit_sequence(**workers):
+    if KERAS_2:
+        return fit(build(), Batches(), shuffle=False, **workers)
+    return fit(build(), Batches(**workers), shuffle=False)
 
 
 def rows():
@@ -76,6 +94,23 @@ class OwnStep(keras.Model):
         return {"loss": loss}
 
 
+class OwnCompile(keras.Model):
+    def compile(self, *_, rate=0.05):
+        super().compile(optimizer=keras.optimizers.Adam(rate), loss="mae")
+
+
+class NoteDispatch(keras.callbacks.Callback):
+    """Keras calls the hooks of batches on other threads, unless a callback prevents that."""
+
+    async_safe = True
+    asynchronous = None
+    calls = 0
+
+    def on_train_batch_end(self, batch, logs=None):
+        NoteDispatch.asynchronous = threading.current_thread() is not threading.main_thread()
+        NoteDispatch.calls += 1
+
+
 class StopInSecondEpoch(keras.callbacks.Callback):
     steps = 0
 
@@ -91,7 +126,7 @@ class Meddler(keras.callbacks.Callback):
         self.model.train_on_batch(X[:BATCH], Y[:BATCH])
         logs["extra"] = self.model.evaluate(X, Y, batch_size=ROWS, verbose=0)
         copy.deepcopy(self.model)
-        pickle.dumps(self)
+        pickle.dumps([self, *EXTRA_CALLBACKS])
 
 
 def arrays():
@@ -105,6 +140,45 @@ def subclassed_with_dicts():
     return fit(model, {"a": X, "b": X}, Y, BATCH, sample_weight=X[:, 0])
 
 
+def data_frames():
+    import pandas as pd
+
+    return fit(build(), pd.DataFrame(X), pd.Series(Y[:, 0]), BATCH)
+
+
+def images():
+    augment = tf.keras.preprocessing.image.ImageDataGenerator(horizontal_flip=True)
+    layers = [keras.Input((2, 2, 1)), keras.layers.Flatten(), keras.layers.Dense(1)]
+    model = keras.Sequential(layers)
+    model.compile("sgd", "mse")
+    flow = augment.flow(X.reshape(-1, 2, 2, 1), Y, BATCH, seed=0)
+    return fit(model, flow, shuffle=False, **({"workers": 0} if KERAS_2 else {}))
+
+
+def data_loader():
+    import torch
+
+    data = torch.utils.data.TensorDataset(torch.from_numpy(X), torch.from_numpy(Y))
+    return fit(build(), torch.utils.data.DataLoader(data, BATCH, shuffle=True))
+
+
+def own_compile():
+    return fit(build(OwnCompile), X, Y, BATCH)
+
+
+def two_fits():
+    return fit(fit(build(), X, Y, BATCH, epochs=1), X, Y, BATCH, initial_epoch=1)
+
+
+def early_stopping():
+    stop = keras.callbacks.EarlyStopping("loss", min_delta=100, restore_best_weights=True)
+    return fit(build(), X, Y, BATCH, epochs=5, callbacks=[stop])
+
+
+def finite_generator():
+    return fit(build(), batches(), epochs=1)
+
+
 def dataset():
     return fit(build(), rows().shuffle(ROWS).batch(BATCH), validation_data=rows().batch(50))
 
@@ -114,11 +188,11 @@ def unknown_length():
 
 
 def py_dataset_with_workers():
-    return fit(build(), Batches(workers=2), shuffle=False)
+    return fit_sequence(workers=2)
 
 
 def py_dataset_with_processes():
-    return fit(build(), Batches(workers=2, use_multiprocessing=True), shuffle=False)
+    return fit_sequence(workers=2, use_multiprocessing=True)
 
 
 def generator():
@@ -170,14 +244,19 @@ def meddled():
 if __name__ == "__main__":
     for case in sys.argv[1:]:
         keras.utils.set_random_seed(0)
+        NoteDispatch.calls = 0
         trained = globals()[case]()
         weights = b"".join(weight.tobytes() for weight in trained.get_weights())
         optimizer = getattr(trained, "own_optimizer", trained.optimizer)
+        updates = int(optimizer.iterations.numpy())
+        if KERAS_2 and case in ("unknown_length", "finite_generator", "runs_out"):
+            updates = NoteDispatch.calls  # its optimizer also counts the step that found no data
         result = {
             "weights": hashlib.sha256(weights).hexdigest(),
-            "updates": int(optimizer.iterations.numpy()),
+            "updates": updates,
             "history": trained.history.history,
             "attributes": sorted(vars(trained)),
             "train_function": trained.train_function.__module__,
+            "asynchronous": NoteDispatch.asynchronous,
         }
         print(json.dumps({case: result}))

@@ -1,0 +1,48 @@
+"""PyTorch, under Keras and by itself. Collected where it is installed, or TORCH_PYTHON is set."""
+
+import pytest
+
+from tests.probe.harness import BOOT, TORCH_PYTHON, Process, write_spec
+from tests.probe.parity import Runs
+
+CASES = [
+    *("arrays", "data_frames", "subclassed_with_dicts", "py_dataset_with_workers", "data_loader"),
+    *("generator", "finite_generator", "runs_out", "own_compile", "two_fits", "early_stopping"),
+    *("stopped", "meddled"),
+]
+LOOP = """
+import fitscope, torch
+model = torch.nn.Linear(4, 1)
+optimizer = torch.optim.SGD(model.parameters(), 0.1)
+data = torch.utils.data.TensorDataset(torch.rand(100, 4), torch.rand(100, 1))
+with fitscope.record(model=model) as run:
+    for epoch in run.epochs(2):
+        for features, targets in epoch.steps(torch.utils.data.DataLoader(data, 16)):
+            optimizer.zero_grad()
+            loss = torch.nn.functional.mse_loss(model(features), targets)
+            loss.backward()
+            optimizer.step()
+            epoch.log(loss=loss)
+print(loss.item())
+"""
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    return Runs(tmp_path_factory, CASES, CASES, python=TORCH_PYTHON, KERAS_BACKEND="torch")
+
+
+@pytest.mark.parametrize("way", ["runner", "callback"])
+@pytest.mark.parametrize("case", CASES)
+def test_results_are_bit_identical_and_the_work_is_counted(runs, way, case):
+    runs.assert_parity(case, way)
+    assert runs.outcomes[way].notices == []
+
+
+def test_a_pytorch_loop_is_recorded_without_keras(tmp_path):
+    spec = write_spec(tmp_path, LOOP)
+    outcome = Process(tmp_path, [BOOT, "spec.json"], spec["journal"], TORCH_PYTHON).outcome()
+    last = outcome.of("epoch")[-1]
+    assert (last.steps, last.samples, last.metrics) == (7, 100, {"loss": float(outcome.stdout)})
+    assert (outcome.fit().model.parameters, outcome.fit().weights_device) == (5, "CPU:0")
+    assert (outcome.notices, outcome.stderr) == ([], "")

@@ -53,12 +53,16 @@ def main(model_path: str, data_path: str | None = None) -> None:
         x, y = ({name: array[:count] for name, array in each.items()} for each in (x, y))
         return pack(model, "input", x), pack(model, "output", y)
 
-    model.fit(
-        *prepare(x, y),
-        validation_data=prepare(*held_out[0]) if held_out else None,
-        batch_size=fixed_size or BATCH_SIZE,
-        epochs=EPOCHS,
-    )
+    try:
+        model.fit(
+            *prepare(x, y),
+            validation_data=prepare(*held_out[0]) if held_out else None,
+            batch_size=fixed_size or BATCH_SIZE,
+            epochs=EPOCHS,
+        )
+    except ValueError as error:  # Keras 3 looks up an .h5 file's losses and metrics only now.
+        refuse_custom_code(str(error))
+        raise
     model.save("trained.keras")
 
 
@@ -67,12 +71,7 @@ def load(path: str) -> Any:
         model = keras.models.load_model(path, custom_objects=SHORT_NAMES, safe_mode=True)
     except Exception as error:
         text = " ".join(str(error).split())
-        unknown = re.findall(r"(?:Could not locate|Unknown) [\w ]+:? '([^']+)'", text)
-        if unknown or re.search("safe_mode|custom_object|parent module (?!keras)", text):
-            what = f"the custom object {unknown[-1]}" if unknown else "code of its own"
-            sys.exit(
-                f"The model needs {what}. Submit a script that defines it and loads the model."
-            )
+        refuse_custom_code(text)
         sys.exit(f"This Keras cannot load the model, perhaps saved by another version: {text}")
     if not getattr(model, "inputs", None):
         sys.exit("The model has no input shape. Start it with keras.Input, or submit a script.")
@@ -80,6 +79,14 @@ def load(path: str) -> Any:
         # One from an .h5 file is not tied to the model's variables, and refuses to update them.
         model.optimizer = type(model.optimizer).from_config(model.optimizer.get_config())
     return model
+
+
+def refuse_custom_code(error: str) -> None:
+    missing = r"Could not (?:locate|interpret) [\w ]+|Unknown (?:layer|[\w ]+ function|object)"
+    unknown = re.findall(rf"(?:{missing})(?:: '?| ')([^'\s]+)", error)
+    if unknown or re.search("safe_mode|custom_object|parent module (?!keras)", error):
+        what = f"the custom object {unknown[-1]}" if unknown else "code of its own"
+        sys.exit(f"The model needs {what}. Submit a script that defines it and loads the model.")
 
 
 def structure(model: Any, side: str) -> Any:

@@ -1,0 +1,1 @@
+from tests.app.conftest import lab, site  # noqa: F401 (fixtures)

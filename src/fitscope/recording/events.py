@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fitscope.recording.measurements import Calls, Epoch, Fit, Progress
+from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
 
 JOURNAL_FORMAT = 1
@@ -64,6 +64,10 @@ class ProgressEvent(_Event, Progress):
 
 class EpochEvent(_Event, Epoch):
     type: Literal["epoch"]
+
+
+class ProjectionEvent(_Event, Projection):
+    type: Literal["projection"]
 
 
 class FitEndEvent(_Event):
@@ -132,6 +136,7 @@ Event = Annotated[
     | FitEvent
     | ProgressEvent
     | EpochEvent
+    | ProjectionEvent
     | FitEndEvent
     | CallsEvent
     | NoticeEvent

@@ -31,6 +31,8 @@ class FitSettings(Record):
     """The commonest size of the batches seen so far."""
     epochs: Count | None = None
     """The number of the last planned epoch."""
+    script_epochs: Count | None = None
+    """How many epochs the script itself asks of this fit, before any override."""
     initial_epoch: Count = 0
     steps_per_epoch: Count | None = None
     steps_per_execution: Count | None = None
@@ -97,6 +99,26 @@ class Epoch(Record):
     """How many times the training step was traced during this epoch."""
     framework_peak_bytes: Count | None = None
     """The framework's own peak allocation on the GPU so far."""
+
+
+class Projection(Record):
+    """An epoch worked out from some of its steps, in a quick trial."""
+
+    fit: Ordinal
+    batch_size: Count | None = None
+    steps_timed: Count
+    step_seconds: Seconds
+    """Mean wall time for each steady step, with its input and callbacks."""
+    uncertainty: float | None = None
+    """How far that mean may be out, as a fraction of it."""
+    samples_per_epoch: Count | None = None
+    """Null, as `epoch_seconds` is, when the length of the data is unknown."""
+    validation_seconds: Seconds | None = None
+    epoch_seconds: Seconds | None = None
+    """Validation included."""
+    samples_per_second: float | None = None
+    compile_seconds: Seconds | None = None
+    """What the first epoch would take on top of `epoch_seconds`."""
 
 
 class Calls(Record):

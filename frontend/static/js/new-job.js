@@ -1,36 +1,58 @@
 // Conveniences for the new-job form, which also works without them.
 
+const element = (/** @type {string} */ id) =>
+  /** @type {HTMLInputElement} */ (document.getElementById(id));
 const form = /** @type {HTMLFormElement} */ (document.getElementById("new-job"));
-const file = /** @type {HTMLInputElement} */ (document.getElementById("file"));
-const ownScript = /** @type {HTMLInputElement} */ (document.getElementById("own"));
-const fileError = /** @type {HTMLElement} */ (document.getElementById("file-error"));
-const plan = /** @type {HTMLElement} */ (document.getElementById("plan"));
+const file = element("file");
+const dataFile = element("data_file");
+const plan = element("plan");
 const trialNote = plan.textContent;
+/** @type {Record<string, {bytes: number, text: string}>} */
+const fileLimits = JSON.parse(form.dataset.fileLimits ?? "{}");
 
 function showChoices() {
   const values = new FormData(form);
+  const workload = String(values.get("workload"));
+  const fileName = file.files?.[0]?.name ?? "";
+  const entry = values.get(`${workload}:entry`);
+  const isNewEntry = entry !== values.get(`${workload}:shown_entry`);
   for (const section of form.querySelectorAll("section")) {
-    section.hidden = section.dataset.workload !== values.get("workload");
+    section.hidden = section.dataset.workload !== workload;
+    section.querySelector("[data-of-entry]")?.toggleAttribute("hidden", isNewEntry);
   }
+  element("look").hidden = !fileName && !isNewEntry;
+
+  const isModel = workload.startsWith("model-") || /\.(keras|h5|hdf5)$/i.test(fileName);
+  const awaitsModel = workload === "upload" && !fileName && element("data").value !== "";
+  element("model-data").hidden = element("model-data").disabled = !isModel && !awaitsModel;
+  element("args").disabled = isModel;
+  element("args").parentElement?.toggleAttribute("hidden", isModel);
+
   const sizes = new Set(String(values.get("batch_sizes")).match(/\d+/g)).size || 1;
   const runs = values.getAll("devices").length * sizes * (Number(values.get("repeats")) || 1);
   const text = runs > 1 ? `${runs} runs. ${trialNote}` : runs ? "1 run, of the whole script." : "";
   plan.textContent = values.has("trial") ? trialNote : text;
 }
 
-function checkFile() {
-  const isTooLarge = (file.files?.[0]?.size ?? 0) > Number(file.dataset.maxBytes);
-  const message = isTooLarge ? `A file may be up to ${file.dataset.maxText}. This is larger.` : "";
-  file.setCustomValidity(message);
-  fileError.textContent = message;
-  fileError.hidden = !isTooLarge;
+/** @param {HTMLInputElement} input */
+function checkSize(input) {
+  const { name = "", size = 0 } = input.files?.[0] ?? {};
+  const suffix = name.slice(name.lastIndexOf(".")).toLowerCase();
+  const limit = fileLimits[suffix];
+  const isTooLarge = limit !== undefined && size > limit.bytes;
+  const message = isTooLarge ? `A ${suffix} file may be up to ${limit.text}. This is larger.` : "";
+  input.setCustomValidity(message);
+  element(`${input.id}-error`).textContent = message;
+  element(`${input.id}-error`).hidden = !isTooLarge;
 }
 
 form.addEventListener("input", ({ target }) => {
-  if (target === file) ownScript.checked = true;
-  const isWorkload = target instanceof HTMLInputElement && target.name === "workload";
-  if (isWorkload && target !== ownScript) file.value = "";
-  if (isWorkload || target === file) checkFile();
+  if (target === file) element("own").checked = true;
+  if (target === element("path")) element("on-disk").checked = true;
+  const isWorkload = target instanceof HTMLInputElement && /^(workload|path)$/.test(target.name);
+  if (isWorkload && target !== element("own")) file.value = "";
+  if (isWorkload || target === file) checkSize(file);
+  if (target === dataFile) checkSize(dataFile);
   showChoices();
 });
 

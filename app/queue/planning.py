@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from fitscope.app import devices, jobs, runs
 from fitscope.app.context import Context
-from fitscope.app.problems import InvalidError, quoted
+from fitscope.app.problems import ConflictError, InvalidError, quoted
 from fitscope.app.queue import inputs, parameters
 from fitscope.app.queue.request import BATCH_SIZE_PLACEHOLDER, MAX_RUNS, JobRequest
 from fitscope.app.store.database import after_commit
@@ -86,7 +86,11 @@ def repeat_run(context: Context, run_id: str) -> str:
     """Queue a job of that one run, and return the job's id. A trial stays a trial."""
     with context.database.read() as session:
         run = runs.find_row(session, run_id)
-        asked = jobs.find(session, run.job_id).request if run.job_id else {}
+        if run.job_id is None:
+            raise ConflictError(
+                "This run did not come from the queue. Start it again where it ran."
+            )
+        asked = jobs.find(session, run.job_id).request
     overrides = Overrides(**run.overrides)
     request = JobRequest(
         workload=run.workload or "",

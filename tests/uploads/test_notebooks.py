@@ -87,6 +87,7 @@ def test_formats_and_encodings(document, encoding):
         (b'{"cells": [3]}', "not a Jupyter notebook"),
         (b'{"cells": [{"cell_type": "code", "source": [1]}]}', "not a Jupyter notebook"),
         (b'{"a": "\xe9"}', "UTF-8"),
+        (notebook_of("x = 1").replace(b'"code"', b'"Code"'), "Cell 2 is of an unknown type"),
         (b"", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

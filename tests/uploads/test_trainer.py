@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from fitscope.workloads.saved_model import read_trainer
+from fitscope.workloads.faults import UnusableError
+from fitscope.workloads.saved_model import check_model, read_trainer
 from tests.support.environments import other_python
 
 
@@ -17,12 +18,23 @@ def results(request, tmp_path_factory):
     command = [python, Path(__file__).with_name("trainer_cases.py"), "trainer.py"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return json.loads((folder / "results.json").read_text()) | {"output": done.stdout}
+    return json.loads((folder / "results.json").read_text()) | {
+        "output": done.stdout,
+        "folder": folder,
+    }
 
 
 @pytest.mark.parametrize("case", ["split", "unnamed", "named", "generated", "uncompiled", "logits"])
 def test_it_trains(results, case):
     assert results[case] == "trained", results[case]
+    notes = check_model(next(results["folder"].glob(f"{case}.*")))
+    assert bool(notes) == (case in ("uncompiled", "logits"))
+
+
+@pytest.mark.parametrize("name", ["lambda.keras", "custom class.keras"])
+def test_the_server_sees_code_in_real_files(results, name):
+    with pytest.raises(UnusableError, match="Submit a script"):
+        check_model(results["folder"] / name)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +45,8 @@ def test_it_trains(results, case):
         ("wrong class", ["0 to 2", "1 to 3"]),
         ("wrong count", ["(40, 4, 1) and (30,)"]),
         ("ambiguous", ["Cannot tell", "x, x_train, y"]),
+        ("four unnamed", ["Cannot tell"]),
+        ("custom class", ["Gate", "Submit a script"]),
         ("custom", ["Gate", "Submit a script"]),
         ("custom loss", ["Submit a script"]),
         ("lambda", ["Submit a script"]),

@@ -54,6 +54,8 @@ CASES = {
     "wrong class": (classifier(), ".keras", {"x": x, "y": y + 1}),
     "wrong count": (classifier(), ".keras", {"x": x, "y": y[:30]}),
     "ambiguous": (classifier(), ".keras", {"x": x, "x_train": x, "y": y}),
+    "four unnamed": (classifier(), ".keras", {f"arr_{n}": y if n % 2 else x for n in range(4)}),
+    "custom class": (chain((4,), Gate(1)), ".keras", None),
     "custom": (chain((4,), Gate(1)), ".h5", None),
     "custom loss": (own_loss, ".h5", None),
     "lambda": (chain((4,), layers.Lambda(lambda value: value * 2)), ".keras", None),
@@ -63,10 +65,10 @@ main = runpy.run_path(sys.argv[1])["main"]
 main.__globals__.update(EPOCHS=1, GENERATED_SAMPLES=64)
 results = {}
 for name, (model, suffix, arrays) in CASES.items():
-    model.save(f"model{suffix}")
+    model.save(f"{name}{suffix}")
     np.savez("data.npz", **(arrays or {}))
     try:
-        main(f"model{suffix}", "data.npz" if arrays else None)
+        main(f"{name}{suffix}", "data.npz" if arrays else None)
         trained = keras.models.load_model("trained.keras", compile=False)
         pairs = zip(model.get_weights(), trained.get_weights(), strict=True)
         results[name] = "trained" if any((a != b).any() for a, b in pairs) else "unchanged"

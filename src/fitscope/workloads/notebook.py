@@ -15,6 +15,7 @@ from fitscope.workloads.faults import UnusableError, named
 from fitscope.workloads.limits import MAX_BYTES
 
 _MOST_NOTES = 30
+_CELL_TYPES = ("code", "markdown", "raw", "heading", "html", "plaintext")
 _PRELUDE = """\
 def display(*objects, **_):
     print(*objects, sep="\\n")
@@ -112,6 +113,9 @@ def _code_cells(document: dict[str, Any]) -> dict[int, str]:
         }
     except (KeyError, TypeError):
         raise UnusableError("This JSON is not a Jupyter notebook of format 3 or 4.") from None
+    for number, cell in enumerate(cells, start=1):
+        if cell["cell_type"] not in _CELL_TYPES:  # It may be code, and must not vanish unseen.
+            raise UnusableError(f"Cell {number} is of an unknown type, {named(cell['cell_type'])}.")
     sources = {number: text.lstrip("\ufeff") for number, text in sources.items() if text.strip()}
     if not sources:
         raise UnusableError("The notebook has no code cells.")

@@ -20,8 +20,8 @@ UNKNOWN_DIMENSION = 64  # in generated data, the length of an axis that the mode
 
 Named = dict[str, Any]
 
-INPUT_NAMES = ("x", "input", "inputs", "features", "images", "data", "arr_0")
-TARGET_NAMES = ("y", "target", "targets", "label", "labels", "output", "outputs", "arr_1")
+INPUT_NAMES = ("x", "input", "inputs", "features", "images", "data")
+TARGET_NAMES = ("y", "target", "targets", "label", "labels", "output", "outputs")
 # Keras 3 writes these short names into .h5 files, and then cannot find them.
 SHORT_NAMES = {name: keras.losses.get(name) for name in ("mse", "mae", "mape", "msle")}
 RANDOM = np.random.default_rng(0)
@@ -71,8 +71,12 @@ def load(path: str) -> Any:
         model = keras.models.load_model(path, custom_objects=SHORT_NAMES, safe_mode=True)
     except Exception as error:
         text = " ".join(str(error).split())
-        refuse_custom_code(text)
-        sys.exit(f"This Keras cannot load the model, perhaps saved by another version: {text}")
+        if not re.search(r"OpLambda|keras\.src\.engine", text):  # These are Keras 2's own.
+            refuse_custom_code(text)
+        sys.exit(
+            "This Keras cannot load the model. If another version saved it, such as Keras 2, start "
+            f"a worker with --python set to that environment. The cause: {text[-300:]}"
+        )
     if not getattr(model, "inputs", None):
         sys.exit("The model has no input shape. Start it with keras.Input, or submit a script.")
     if path.endswith(".h5") and getattr(model, "optimizer", None):
@@ -82,9 +86,9 @@ def load(path: str) -> Any:
 
 
 def refuse_custom_code(error: str) -> None:
-    missing = r"Could not (?:locate|interpret) [\w ]+|Unknown (?:layer|[\w ]+ function|object)"
-    unknown = re.findall(rf"(?:{missing})(?:: '?| ')([^'\s]+)", error)
-    if unknown or re.search("safe_mode|custom_object|parent module (?!keras)", error):
+    missing = r"(?:Could not (?:locate|interpret)|Unknown (?=layer|\w+ function)|object of )[\w ]+"
+    unknown = re.findall(rf"{missing}(?:: '?| ['`])([^'`\s]+)", error)
+    if unknown or re.search("safe_mode|custom_object|parent module", error):
         what = f"the custom object {unknown[-1]}" if unknown else "code of its own"
         sys.exit(f"The model needs {what}. Submit a script that defines it and loads the model.")
 

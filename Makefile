@@ -15,7 +15,7 @@ run: $(PRODUCT)
 
 test: $(PRODUCT) .venv/.installed-dev $(OTHERS)
 	@tools/install-test-tools
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-dev node_modules/.installed
 	$(BIN)/ruff check .

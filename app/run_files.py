@@ -41,10 +41,10 @@ def keep(context: Context, run_id: str, number: int, path: str, upload: Path) ->
         shutil.move(upload, target)
 
 
-def find(context: Context, run_id: str, path: str) -> Path:
+def find(context: Context, run_id: str, path: str, attempt: int | None) -> Path:
     with context.database.read() as session:
         run = runs.find_row(session, run_id)
-    target = context.files.locate(run.id, run.attempt, storable(path))
+    target = context.files.locate(run.id, attempt or run.attempt, storable(path))
     if not target.is_file():
         raise NotFoundError(f"The run has no file {quoted(path)}.")
     return target

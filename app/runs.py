@@ -80,13 +80,15 @@ def whole(session: Session, rows: Sequence[RunRow], latest_only: int | None = No
             *earlier, latest = attempts[row.key]
             fields |= {name: getattr(latest, name) for name in _FROM_ATTEMPT}
             fields |= lists[latest.key] | {"epochs": epoch_lists[latest.key]}
-            fields["attempts"] = [_describe(each, epoch_lists[each.key]) for each in earlier]
+            fields["attempts"] = [
+                _describe(each, epoch_lists[each.key], lists[each.key]["files"]) for each in earlier
+            ]
         runs.append(Run(**fields))
     return runs
 
 
-def _describe(attempt: AttemptRow, its_epochs: list[MeasuredEpoch]) -> Attempt:
-    return Attempt.model_validate({**vars(attempt), "epochs": its_epochs})
+def _describe(attempt: AttemptRow, its_epochs: list[MeasuredEpoch], files: list[Any]) -> Attempt:
+    return Attempt.model_validate({**vars(attempt), "epochs": its_epochs, "files": files})
 
 
 def _fits_and_files(

@@ -13,6 +13,7 @@ from fitscope.recording.courier import Courier
 from fitscope.recording.events import JOURNAL_FORMAT
 from fitscope.recording.observer import Observer
 from fitscope.recording.outcome import Outcome
+from fitscope.recording.ownership import own
 from fitscope.recording.protocol import Assignment
 from fitscope.recording.shipper import Shipper
 from fitscope.recording.surroundings import describe_machine
@@ -45,17 +46,19 @@ class _StoppedError(Exception):
 def do_attempt(place: Workplace, assignment: Assignment) -> None:
     run_id, number = assignment.run_id, assignment.attempt
     folder = RunFolder(place.settings.make_folder("runs", f"{run_id}-{number}"))
-    with folder.own(), closing(JournalWriter(folder.journal)) as journal:
+    with own(folder.path), closing(JournalWriter(folder.journal)) as journal:
         observer = Observer(journal)
         observer.write("begin", format=JOURNAL_FORMAT, run_id=run_id, attempt=number)
         shipper = Shipper(place.connection, folder.journal, run_id, number)
         courier = Courier(shipper)
         try:
             ending = _execute(place, assignment, folder, observer, courier)
-            observer.flush_console(final=True)
             if notice := delivery.overflow_notice(place.settings, folder):
                 observer.write("notice", message=notice)
-            observer.write("end", **ending)
+            observer.end(ending)
+            if ending["status"] == "cancelled":  # Its user is waiting, and files can be large.
+                courier.close()
+                shipper.ship()
             has_all_files = delivery.upload_files(place.connection, folder)
             courier.close()
             is_deleted = shipper.ship().deleted
@@ -94,7 +97,18 @@ def _execute(
     observer.write("environment", values=_describe_hardware(place))
     for notice in staged.notices:
         observer.write("notice", message=notice)
-    return supervisor.run(folder, staged, assignment.time_limit_seconds)
+    ending = supervisor.run(folder, staged, assignment.time_limit_seconds)
+    return _say_where_to_install(ending, place.launcher.python)
+
+
+def _say_where_to_install(ending: Outcome, python: str) -> Outcome:
+    if not (ending.get("message") or "").startswith("ModuleNotFoundError"):
+        return ending
+    advice = (
+        f"The worker runs scripts with {python}. Install the package there, start the worker with "
+        "--python and your own environment, or zip your own modules together with the script."
+    )
+    return ending | {"message": f"{ending['message'].rstrip('.')}. {advice}"}
 
 
 def _instruct_probe(place: Workplace, assignment: Assignment, staged: Staged) -> dict[str, object]:

@@ -7,7 +7,7 @@ from fitscope.connection import Connection, ServerError
 from fitscope.recording.protocol import MAX_FILE_BYTES, MAX_FILES
 from fitscope.recording.values import storable
 from fitscope.settings import Settings
-from fitscope.worker.run_folder import RunFolder
+from fitscope.worker.run_folder import RunFolder, name_on_server
 
 
 def choose_files(folder: RunFolder) -> tuple[list[str], bool]:
@@ -39,7 +39,8 @@ def upload_files(connection: Connection, folder: RunFolder) -> bool:
     for name in names:
         try:
             with (folder.work / name).open("rb") as file:
-                connection.request("PUT", address, params={"path": storable(name)}, content=file)
+                params = {"path": storable(name_on_server(name))}
+                connection.request("PUT", address, params=params, content=file)
         except ServerError as error:
             if error.may_pass or error.status == 401:
                 raise
@@ -50,9 +51,9 @@ def upload_files(connection: Connection, folder: RunFolder) -> bool:
 
 
 def clear_away(settings: Settings, folder: RunFolder, *, keep_files: bool) -> None:
-    if keep_files:
+    if keep_files and folder.files.exists():
         settings.make_folder("kept")
-        folder.work.rename(_kept_path(settings, folder))
+        folder.files.rename(_kept_path(settings, folder))
     folder.remove()
 
 

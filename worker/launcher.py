@@ -18,6 +18,7 @@ _SCREENS = ("DISPLAY", "WAYLAND_DISPLAY")  # With none, no window can open and w
 class Launcher:
     def __init__(self, gpu_uuid: str | None, log: Path, other_python: str | None = None) -> None:
         self.log = log
+        self.python = other_python or sys.executable
         self._other_python = other_python
         self._gpu_uuid = gpu_uuid
         self._start()
@@ -65,8 +66,7 @@ class Launcher:
             self._start()
 
     def launch(self, spec: Path, folder: Path, output: int, *, fresh: bool) -> None:
-        python = self._other_python or sys.executable
-        request = {"spec": str(spec), "folder": str(folder), "fresh": fresh, "python": python}
+        request = {"spec": str(spec), "folder": str(folder), "fresh": fresh, "python": self.python}
         with suppress(ConnectionError):  # `listen` finds that the zygote has gone.
             socket.send_fds(self._channel, [json.dumps(request).encode() + b"\n"], [output])
 

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from fitscope.connection import Connection, ServerError
-from fitscope.recording.ownership import end_if_abandoned
+from fitscope.recording.ownership import end_if_abandoned, own
 from fitscope.recording.shipper import Shipper
 from fitscope.settings import Settings
 from fitscope.worker import delivery
@@ -18,7 +18,7 @@ def deliver_leftovers(settings: Settings, connection: Connection) -> None:
             # The journal is made under the lock, so a folder without one is still being set up.
             with suppress(BlockingIOError, FileNotFoundError, ServerError):
                 if folder.journal.exists():
-                    with folder.own(wait=False):
+                    with own(folder.path, wait=False):
                         _deliver(settings, connection, folder)
 
 

@@ -1,16 +1,15 @@
 """The folder of one attempt: the script's working folder, its journal and its scratch space."""
 
-import fcntl
 import json
-import logging
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-logger = logging.getLogger(__name__)
+# Scripts often save to ../models. With room above their folder, that stays among the run's files.
+_ROOM_ABOVE = ("up", "up", "work")
+_PARENT = "_parent"
 
 
 class RunFolder:
@@ -18,20 +17,11 @@ class RunFolder:
         self.path = path
         self.journal = path / "journal.jsonl"
         self.spec = path / "spec.json"
-        self.work = path / "work"
+        self.files = path / "files"
+        self.work = self.files.joinpath(*_ROOM_ABOVE)
         self._given = path / "given.json"
         self.run_id, _, attempt = path.name.rpartition("-")
         self.attempt = int(attempt)
-
-    @contextmanager
-    def own(self, *, wait: bool = True) -> Iterator[None]:
-        """Held while a process attends to it. Raises BlockingIOError if another one does."""
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            yield
-        finally:
-            os.close(descriptor)
 
     def prepare(self, instructions: Mapping[str, Any]) -> None:
         """Write the probe's spec, and note what the working folder holds before the run."""
@@ -42,7 +32,7 @@ class RunFolder:
         self._given.write_text(json.dumps(dict(self._list_files())), encoding="utf-8")
 
     def written_files(self) -> list[str]:
-        """What the script made or changed, smallest first."""
+        """What the script made or changed, relative to its folder, smallest first."""
         if not self._given.exists():
             return []
         given = json.loads(self._given.read_text(encoding="utf-8"))
@@ -53,12 +43,14 @@ class RunFolder:
         shutil.rmtree(self.path, ignore_errors=True)
 
     def _list_files(self) -> Iterator[tuple[str, list[int]]]:
-        for parent, folders, names in os.walk(self.work):
+        for parent, folders, names in os.walk(self.files):
             folders[:] = [name for name in folders if name != "__pycache__"]
             for path in (Path(parent, name) for name in names):
                 if path.is_file() and not path.is_symlink():
                     status = path.stat()
-                    yield (
-                        path.relative_to(self.work).as_posix(),
-                        [status.st_size, status.st_mtime_ns],
-                    )
+                    yield os.path.relpath(path, self.work), [status.st_size, status.st_mtime_ns]
+
+
+def name_on_server(relative_path: str) -> str:
+    """With no `..`, which would lead a download out of its folder."""
+    return "/".join(_PARENT if part == ".." else part for part in relative_path.split("/"))

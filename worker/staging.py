@@ -65,7 +65,7 @@ class Stager:
     def stage(self, assignment: Assignment) -> Staged:
         """Raises UnusableError for a fault of the workload, or else ServerError or OSError."""
         work = self._folder.work
-        work.mkdir(exist_ok=True)
+        work.mkdir(parents=True, exist_ok=True)
         if assignment.workload.startswith("/"):
             return _stage_in_place(assignment)
         script = work / Path(assignment.file_name).name

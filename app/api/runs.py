@@ -85,10 +85,15 @@ def get_output(
 
 
 @router.get("/{run_id}/files/{path:path}", response_class=FileResponse)
-def download_file(context: AppContext, run_id: str, path: str) -> FileResponse:
-    """One of the run's `files`."""
+def download_file(
+    context: AppContext,
+    run_id: str,
+    path: str,
+    attempt: Annotated[int | None, Query(ge=1, le=10**6)] = None,
+) -> FileResponse:
+    """One of the run's `files`, or with `attempt`, of an earlier attempt's."""
     return FileResponse(
-        run_files.find(context, run_id, path),
+        run_files.find(context, run_id, path, attempt),
         headers=as_attachment(path.rpartition("/")[2]),
         media_type="application/octet-stream",
     )

@@ -90,6 +90,12 @@ class Finding(Record):
     fix: str
 
 
+class RunFile(Record):
+    path: str = Field(examples=["model.keras"])
+    """Relative to the script's folder, with `_parent` for each `..`."""
+    size_bytes: int
+
+
 class Attempt(Record):
     """An earlier try at a run, which was interrupted."""
 
@@ -100,11 +106,7 @@ class Attempt(Record):
     started_at: float
     ended_at: float | None = None
     epochs: list[MeasuredEpoch] = []
-
-
-class RunFile(Record):
-    path: str = Field(examples=["model.keras"])
-    size_bytes: int
+    files: list[RunFile] = []
 
 
 class RunBrief(Timing):

@@ -199,3 +199,15 @@ def test_running_again_repeats_the_request(lab):
     assert [run["overrides"] for run in again["runs"]] == [run["overrides"] for run in job["runs"]]
     (single,) = lab.post(f"/runs/{job['runs'][1]['id']}/rerun")["runs"]
     assert (single["overrides"], single["trial"]) == (job["runs"][1]["overrides"], True)
+
+
+def test_an_earlier_attempts_files_stay_reachable(lab):
+    first = lab.start_run()
+    lab.http.put(f"{API}{first.path}/files", params={"path": "m.keras"}, content=b"first")
+    first.finish(1.0, status="failed", kind="interrupted", message="Stopped.")
+    lab.claim_offers()[0].finish(1.0)
+    assert first.run["attempts"][0]["files"] == [{"path": "m.keras", "size_bytes": 5}]
+    address = f"/runs/{first.run_id}/files/m.keras"
+    assert lab.http.get(API + address).status_code == 404
+    assert lab.http.get(f"{API}{address}?attempt=1").content == b"first"
+    assert f"{address}?attempt=1" in lab.http.get(f"/runs/{first.run_id}").text

@@ -156,3 +156,21 @@ def test_a_script_cannot_pick_a_backend_that_opens_windows(server, tmp_path, sta
         "matplotlib.use('TkAgg')\nmatplotlib.use(backend='WebAgg')\nmatplotlib.use('pdf')"
     )
     assert finish(server, server.upload(source))["output"] == "agg\nagg\npdf\n"
+
+
+def test_files_saved_above_the_scripts_folder_are_kept(server):
+    source = "import os\nos.makedirs('../models')\nopen('../models/m.txt', 'w').write('kept')"
+    run = finish(server, server.upload(source))
+    assert [file["path"] for file in run["files"]] == ["_parent/models/m.txt"]
+    assert server.api.get(f"/runs/{run['id']}/files/_parent/models/m.txt").text == "kept"
+
+
+def test_a_missing_package_is_told_where_to_be_installed(server):
+    run = finish(server, server.upload("import not_installed"))
+    assert "No module named 'not_installed'" in run["error"]
+    assert "--python" in run["error"]
+
+
+def test_a_constant_written_as_zero_takes_a_fraction(server):
+    run = finish(server, server.upload("DROPOUT = 0\nprint(DROPOUT)"), parameters={"dropout": 0.25})
+    assert run["output"] == "0.25\n"

@@ -15,6 +15,8 @@ MAX_FILES = 1000
 DeviceKind = Literal["cpu", "gpu"]
 DeviceId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
 Constant = bool | int | float | Text
+Precision = Literal["float32", "mixed_float16", "mixed_bfloat16"]
+Backend = Literal["tensorflow", "jax", "torch"]
 StopReason = Literal["cancelled", "superseded"]
 
 
@@ -57,6 +59,17 @@ class Overrides(Record):
     batch_size: int | None = None
     epochs: int | None = None
     constants: dict[Text, Constant] = {}
+    threads: int | None = None
+    precision: Precision | None = None
+    xla: bool | None = None
+    steps_per_execution: int | None = None
+    backend: Backend | None = None
+    arguments: dict[Text, Text] = {}
+    """What each `{name}` in the script's arguments stood for."""
+    quick: bool = False
+    """Time a few steps, and project the epoch."""
+    fit: int | None = None
+    """Which call of `fit` a trial times. Null is the first."""
 
 
 class Assignment(Record):

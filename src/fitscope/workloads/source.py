@@ -68,7 +68,9 @@ def _convert(value: Any, parameter: Parameter) -> Constant:
             return value
         expected = f"text of up to {LONGEST_TEXT:,} characters"
     else:
+        # `DROPOUT = 0` and `SCALE = 1` are often fractions that were written without a point.
         whole = isinstance(parameter.default, int)
+        whole = whole and (parameter.default not in (0, 1) or _number(text, whole) is not None)
         if (number := _number(text, whole)) is not None:
             return number
         expected = "a whole number" if whole else "a number"

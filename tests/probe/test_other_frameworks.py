@@ -5,6 +5,8 @@ import os
 import pytest
 
 from tests.probe.harness import BOOT, PRELUDE, SCRIPTS, Process, write_spec
+from tests.probe.test_quick import LONG_EPOCHS, assert_long_epochs_were_projected
+from tests.probe.test_settings import ALL_SETTINGS, environment, resolved
 from tests.probe.test_trials import users_files
 from tests.support.environments import other_python
 
@@ -31,6 +33,14 @@ callbacks = [
 ]
 model.fit(x, y, epochs=2, callbacks=callbacks)
 open("after", "w")
+"""
+WANTS_TORCH = """
+import os
+os.environ["KERAS_BACKEND"] = "torch"
+import keras, numpy as np, time
+x, y = np.ones((10, 4), "float32"), np.ones((10, 1), "float32")
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse", jit_compile=False)
 """
 INTERRUPTED = """
 import one_journal, fitscope, keras, numpy as np
@@ -84,6 +94,18 @@ def test_a_trial_in_keras_2_leaves_the_users_files_alone(tmp_path, tmp_path_fact
     assert (outcome.code, len(outcome.of("epoch"))) == (0, 2), outcome.stderr
     assert users_files(tmp_path) == before
     assert {path.name for path in scratch.rglob("*")} >= {"model.h5", "m.h5", "log.csv", "logs"}
+
+
+@pytest.mark.parametrize(("name", "backend"), [("keras2", "tensorflow"), ("jax", "jax")])
+def test_settings_and_quick_trials_work_there_too(tmp_path, name, backend):
+    overrides = {**ALL_SETTINGS, "backend": backend, "quick": True}
+    outcome = run_in(name, tmp_path, WANTS_TORCH + LONG_EPOCHS, overrides=overrides)
+    assert_long_epochs_were_projected(outcome)
+    assert set(outcome.applied) == set(overrides)
+    assert resolved(outcome) == ("mixed_float16", True, 2)
+    assert "with loss scaling" in outcome.applied["precision"]
+    found = environment(outcome)
+    assert (found["backend"], found["threads"]["intra_op"]) == (backend, 3)
 
 
 @pytest.mark.parametrize(("name", "backend"), [("keras2", "tensorflow"), ("jax", "jax")])

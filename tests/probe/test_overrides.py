@@ -11,6 +11,18 @@ model = keras.Sequential([keras.Input((2, 2, 1)), keras.layers.Flatten(), keras.
 model.compile("sgd", "mse")
 model.fit(images)
 """
+PICTURES = """
+import os
+os.makedirs("pictures/cats")
+for number in range(100):
+    keras.utils.save_img(f"pictures/cats/{number}.png", np.ones((2, 2, 3)))
+model = keras.Sequential([keras.Input((2, 2, 3)), keras.layers.Flatten(), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+"""
+FOLDER = "keras.utils.image_dataset_from_directory('pictures', image_size=(2, 2))"
+FLOW_FOLDER = (
+    "tf.keras.preprocessing.image.ImageDataGenerator().flow_from_directory('pictures', (2, 2))"
+)
 GROUPED = 'model.compile("sgd", "mse", steps_per_execution=2)\n'
 
 
@@ -20,6 +32,14 @@ GROUPED = 'model.compile("sgd", "mse", steps_per_execution=2)\n'
         pytest.param("model.fit(x, y, 8)", 100, "fit's batch_size", id="argument"),
         pytest.param("bs = 8\nmodel.fit(rows.batch(bs))", 100, "bs on line 7", id="constant"),
         pytest.param("BATCH_SIZE = 8\nmodel.fit(x, y)", 100, "fit's batch", id="unused constant"),
+        pytest.param(
+            "BATCH_SIZE = 8\nmodel.fit(rows.batch(8))\nmodel.predict(x, BATCH_SIZE)",
+            100,
+            "Dataset.batch",
+            id="constant for prediction",
+        ),
+        pytest.param(f"{PICTURES}model.fit({FOLDER})", 100, "Dataset.batch", id="image loader"),
+        pytest.param(f"{PICTURES}model.fit({FLOW_FOLDER})", 100, ".flow", id="flow from a folder"),
         pytest.param("model.fit(rows.batch(8).prefetch(1))", 100, "Dataset.batch", id="tf.data"),
         pytest.param("model.fit(rows.padded_batch(8))", 100, "padded_batch", id="padded"),
         pytest.param(
@@ -88,6 +108,63 @@ def test_changes_to_the_amount_of_work_are_noticed(train):
     arrays, steps = train(source, overrides={"batch_size": 20}).notices
     assert "the amount of training data changed" in arrays
     assert "fixes steps_per_epoch at 1" in steps
+
+
+def test_a_split_by_batches_is_noticed_or_refused_under_a_constant(train):
+    source = """
+        BS = 8
+        model.fit(rows.batch(BS).take(3))
+        model.fit(rows.batch(BS).take(10), validation_data=rows.batch(BS).skip(10))
+    """
+    outcome = train(source, overrides={"batch_size": 20})
+    (notice,) = outcome.notices
+    assert "`take` or `skip` after batching" in notice
+    assert "no validation data is left" in outcome.failure.message
+
+
+def test_fixed_steps_are_noticed_however_they_are_given(train):
+    source = """
+        BS = 8
+        data = rows.repeat().batch(BS)
+        options = dict(verbose=0)
+        options["steps_per_epoch"] = 6 // 2
+        model.fit(data, **options)
+        model.fit(rows.batch(BS), **{"steps_per_epoch": 5})
+        held_out = 40 // BS
+        model.fit(x, y, validation_data=data, validation_steps=held_out)
+    """
+    (notice,) = train(source, overrides={"batch_size": 20}).notices
+    assert "fixes steps_per_epoch at 3" in notice
+
+
+def test_a_size_in_the_arguments_is_only_confirmed(train):
+    source = """
+        import sys
+        BATCH_SIZE = 8
+        model.fit(x, y, int(sys.argv[1]))
+        model.fit(x, y, BATCH_SIZE)
+    """
+    outcome = train(source, args=["20"], batch_size_in_args=True, overrides={"batch_size": 20})
+    assert [epoch.batch_size for epoch in outcome.of("epoch")] == [20]
+    assert outcome.applied["batch_size"].startswith("gave 20 in the script's arguments")
+    assert "batches of 8 (arrays). It was given in the script's" in outcome.failure.message
+
+
+def test_the_scripts_own_number_of_epochs_is_recorded(train):
+    source = """
+        EPOCHS = 50
+        def train(count):
+            model.fit(x, y, epochs=count)
+        model.fit(x, y, epochs=EPOCHS)
+        model.fit(x, y, epochs=EPOCHS + 10, initial_epoch=1)
+        model.fit(x, y, epochs=2)
+        model.fit(x, y)
+        train(EPOCHS)
+        train(EPOCHS * 3)
+    """
+    outcome = train(source, overrides={"epochs": 2})
+    asked = [outcome.fit(number).settings.script_epochs for number in range(1, 7)]
+    assert asked == [50, 59, 2, 1, 50, None]
 
 
 def test_epochs_are_counted_from_the_initial_epoch(train):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import glob
 import os
 import sys
 from typing import Any
@@ -86,6 +88,14 @@ class TensorFlow(Backend):
 class Jax(Backend):
     def gpus(self) -> list[str]:
         return [str(gpu.device_kind) for gpu in self._gpu_devices()]
+
+    def threads(self) -> dict[str, int | None]:
+        """JAX does not say, so its pool's threads are counted by name, which only Linux allows."""
+        count = 0
+        for path in glob.glob("/proc/self/task/*/comm"):
+            with contextlib.suppress(OSError), open(path, "rb") as name:  # a thread may have ended
+                count += b"XLAEigen" in name.read()
+        return {"intra_op": count or None, "inter_op": None}
 
     def queues_steps(self, gpu_indices: list[int]) -> bool:
         return True

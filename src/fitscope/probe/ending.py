@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from fitscope.probe import failures
@@ -13,12 +14,20 @@ from fitscope.probe.reporter import Reporter
 _INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
 
 
-def report_exception(reporter: Reporter, error: BaseException) -> int:
-    """Print what Python prints for an uncaught exception, record it, and return the exit code."""
+def report_exception(
+    reporter: Reporter, error: BaseException, explain: Callable[[str], str | None]
+) -> int:
+    """Print what Python prints for an uncaught exception, record it, and return the exit code.
+
+    `explain` is given the error's text, and answers if an override was the cause.
+    """
     if not failures.is_failure(error):
         return 0
     with reporter.guard("The reason for the failure was not recorded"):
-        reporter.write("failure", **failures.failure_fields(error))
+        fields = failures.failure_fields(error)
+        if fields["kind"] == "script_error" and (cause := explain(failures.text_of(error))):
+            fields.update(kind=OverrideError.kind, message=f"{cause} {fields['message']}")
+        reporter.write("failure", **fields)
     if isinstance(error, SystemExit) and isinstance(error.code, int):
         return error.code
     with contextlib.suppress(Exception):  # the script may have replaced the hook or the stream

@@ -38,7 +38,7 @@ def failure_kind(error: BaseException) -> str:
     # By name, because the frameworks that define these classes may not be installed.
     if any(parent.__name__ in _MEMORY_ERRORS for parent in type(error).__mro__):
         return "out_of_memory"
-    if isinstance(error, RuntimeError) and any(text in _text(error) for text in _MEMORY_PHRASES):
+    if isinstance(error, RuntimeError) and any(text in text_of(error) for text in _MEMORY_PHRASES):
         return "out_of_memory"
     return "script_error"
 
@@ -47,8 +47,8 @@ def failure_message(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         if isinstance(error.code, int):
             return f"The script exited with code {int(error.code)}."
-        return (_cause(_text(error)) or "The script exited with an error.")[:MESSAGE_LIMIT]
-    cause = _cause(_text(error))
+        return (_cause(text_of(error)) or "The script exited with an error.")[:MESSAGE_LIMIT]
+    cause = _cause(text_of(error))
     name = type(error).__name__
     return (f"{name}: {cause}" if cause else name)[:MESSAGE_LIMIT]
 
@@ -110,7 +110,7 @@ def _without_probe_lines(message: str) -> str:
     return "".join(kept)
 
 
-def _text(error: BaseException) -> str:
+def text_of(error: BaseException) -> str:
     try:
         return str(error)
     except Exception:  # the script's own exception class can have a broken `__str__`

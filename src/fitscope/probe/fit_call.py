@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,9 @@ class FitCall:
     def __init__(self, bound: inspect.BoundArguments) -> None:
         self._bound = bound
         self.model = bound.args[0]
+        self.script_epochs: int | None = self.epochs
+        """How many the script itself asks for, before any override."""
+        self.script_validation_freq = self["validation_freq"]
 
     def __getitem__(self, name: str) -> Any:
         return self._bound.arguments.get(name, self._bound.signature.parameters[name].default)
@@ -34,6 +38,18 @@ class FitCall:
 
     def invoke(self, fit: Callable[..., Any]) -> Any:
         return fit(*self._bound.args, **self._bound.kwargs)
+
+    def was_given(self, name: str) -> bool:
+        return name in self._bound.arguments
+
+    @property
+    def epochs(self) -> int:
+        """How many it trains: the argument of that name is the number of the last."""
+        return max(0, operator.index(self["epochs"]) - operator.index(self["initial_epoch"]))
+
+    @epochs.setter
+    def epochs(self, count: int) -> None:
+        self["epochs"] = self["initial_epoch"] + count
 
     @property
     def input_kind(self) -> str:
@@ -48,6 +64,11 @@ class FitCall:
     @property
     def validates(self) -> bool:
         return self["validation_data"] is not None or bool(self["validation_split"])
+
+    @property
+    def lasts_one_epoch(self) -> bool:
+        """The first epoch uses a generator up. Keras 3 then replays the batches it looked at."""
+        return self.input_kind == "generator" and not self["steps_per_epoch"]
 
     def declared_batch_size(self) -> int | None:
         """What the input says of itself, for when its batches cannot be seen."""

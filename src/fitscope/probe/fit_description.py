@@ -28,7 +28,9 @@ class FitDescription:
         self.planned_steps = _count(parameters.get("steps"))
         self.steps_per_call = steps_per_execution(model)
         self.whole_steps = self.planned_steps if call and not call["steps_per_epoch"] else None
+        self.lasts_one_epoch = call is not None and call.lasts_one_epoch
         self.declared_batch_size: int | None = None
+        self.callback_names = [type(callback).__name__ for callback in callback_list.callbacks]
         self.devices: list[str] = []
         self.gpu_indices: list[int] = []
         self._backend = backend
@@ -39,7 +41,7 @@ class FitDescription:
         self._settings: dict[str, Any] = {
             "epochs": self.planned_epochs,
             "steps_per_epoch": self.planned_steps,
-            "callbacks": [type(callback).__name__ for callback in callback_list.callbacks],
+            "callbacks": self.callback_names,
         }
         with reporter.guard("Some of a fit's settings were not recorded"):
             self._settings.update(compiled_settings(model))
@@ -47,6 +49,7 @@ class FitDescription:
                 # BackupAndRestore tells the model where to resume.
                 first = getattr(model, "_initial_epoch", None) or call["initial_epoch"]
                 self._settings["initial_epoch"] = _count(first) or 0
+                self._settings["script_epochs"] = _count(call.script_epochs)
                 self._settings.update(input_kind=call.input_kind, validation=call.validates)
                 self.declared_batch_size = call.declared_batch_size()
         self.look_at_model()

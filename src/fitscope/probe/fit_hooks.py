@@ -27,13 +27,13 @@ class FitHooks:
     """Adds no callback to the list, because one would turn off asynchronous dispatch."""
 
     def __init__(self, meter: FitMeter, model: Any, callback_list: Any) -> None:
-        self._meter = meter
+        self.meter = meter
         self._model = model
         self._callback_list = callback_list
         self._patches = Patches()
 
     def attach(self) -> None:
-        meter, callbacks = self._meter, self._callback_list
+        meter, callbacks = self.meter, self._callback_list
         callbacks.callbacks = [TimedCallback(item, meter.clock) for item in callbacks.callbacks]
         for name, before, after in (
             ("on_epoch_begin", meter.before_epoch, meter.after_epoch_begin),
@@ -41,14 +41,16 @@ class FitHooks:
             ("on_train_batch_end", meter.keep_logs, meter.after_step),
             ("on_test_begin", None, meter.before_validation_steps),
             ("on_test_batch_begin", meter.before_validation_step, meter.arm_validation_step),
-            ("on_test_batch_end", None, meter.after_validation_step),
+            ("on_test_batch_end", meter.keep_logs, meter.after_validation_step),
             ("on_test_end", meter.after_validation_steps, None),
             ("on_epoch_end", meter.before_epoch_end, meter.after_epoch),
         ):
             self._patches.set(
                 callbacks, name, self._around(getattr(callbacks, name), before, after)
             )
-        self._watch_from_fit("evaluate", meter.before_validation, meter.after_validation)
+        self._watch_from_fit(
+            "evaluate", meter.before_validation, meter.after_validation, meter.repeats_validation
+        )
         for name in _AFTER_LAST_STEP:
             if hasattr(self._model, name):
                 self._watch_from_fit(name, meter.after_last_step, None)
@@ -62,12 +64,12 @@ class FitHooks:
             for item in callbacks.callbacks
         ]
         with contextlib.suppress(Exception):  # nothing is left to measure, or to report
-            self._meter.finish()
+            self.meter.finish()
 
     def _around(
         self, original: Callable[..., Any], before: _Observer | None, after: _Observer | None
     ) -> Callable[..., Any]:
-        meter = self._meter
+        meter = self.meter
 
         def hook(*args: Any, **kwargs: Any) -> Any:
             if before is not None and meter.active:
@@ -85,12 +87,21 @@ class FitHooks:
 
         return hook
 
-    def _watch_from_fit(self, name: str, before: _Observer, after: _Observer | None) -> None:
+    def _watch_from_fit(
+        self,
+        name: str,
+        before: _Observer,
+        after: _Observer | None,
+        repeats: Callable[[], bool] = lambda: False,
+    ) -> None:
         original = getattr(self._model, name)
         watched = self._around(original, before, after)
 
         def hook(*args: Any, **kwargs: Any) -> Any:
             # Callbacks evaluate the model too, and that is their time.
-            return (watched if is_keras_fit(sys._getframe(1)) else original)(*args, **kwargs)
+            if not is_keras_fit(sys._getframe(1)):
+                return original(*args, **kwargs)
+            result = watched(*args, **kwargs)
+            return watched(*args, **kwargs) if repeats() else result
 
         self._patches.set(self._model, name, hook)

@@ -128,10 +128,15 @@ class FitMeter:
             self._report_progress(self._tally, "validating")
 
     def after_validation_steps(self, *_: Any) -> None:
+        self._logs = None
         self._tally.validation_samples = self._counter.validation_samples(self._validation_loop)
 
     def after_validation(self, *_: Any) -> None:
         self._tally.validation_seconds += perf_counter() - self.clock.total - self._validation_began
+
+    def repeats_validation(self) -> bool:
+        """Whether the validation that has just ended is to be run again."""
+        return False
 
     def before_epoch_end(self, *_: Any) -> None:
         self._end_training(as_loop_ends=False)
@@ -144,28 +149,30 @@ class FitMeter:
         work = epoch.work or Work(None, None, None)
         if self._first_epoch and self._observer is not None and loop.calls < EARLY_CALLS:
             self._observer.batches_seen(work, whole_epoch=True)
+        used_up = not self._first_epoch and (self._fit.lasts_one_epoch or not loop.calls)
         self._first_epoch = False
         self._fit.update(work.batch_size)
         self._pace.last_epoch_seconds = seconds
         stage, warmup = self._stages.enter(self._train.history)
         histories = self._train.history, self._test.history
-        self._reporter.write(
-            "epoch",
-            fit=self._fit.number,
-            epoch=epoch.number,
-            stage=stage,
-            warmup=warmup,
-            partial=self._is_partial(epoch, work),
-            started_at=epoch.started_at,
-            steps=work.steps,
-            samples=work.samples,
-            validation_samples=epoch.validation_samples,
-            batch_size=work.batch_size,
-            traces=loop.traces if self._train.counts_traces else None,
-            framework_peak_bytes=self._fit.peak_bytes(),
+        fields = {
+            "stage": stage,
+            "warmup": warmup,
+            "partial": used_up or self._is_partial(epoch, work),
+            "started_at": epoch.started_at,
+            "steps": work.steps,
+            "samples": work.samples,
+            "validation_samples": epoch.validation_samples,
+            "batch_size": work.batch_size,
+            "traces": loop.traces if self._train.counts_traces else None,
+            "framework_peak_bytes": self._fit.peak_bytes(),
             **metric_fields(self.clock.epoch_logs or logs),
             **timing_fields(epoch, seconds, self.clock.by_name, *histories),
-        )
+        }
+        self._send_epoch(epoch, fields)
+
+    def _send_epoch(self, epoch: EpochTally, fields: dict[str, Any]) -> None:
+        self._reporter.write("epoch", fit=self._fit.number, epoch=epoch.number, **fields)
 
     @property
     def _tally(self) -> EpochTally:

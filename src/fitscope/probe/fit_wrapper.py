@@ -10,15 +10,23 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from fitscope.probe.backends import Backend, backend_of
+from fitscope.probe.backends import backend_of
 from fitscope.probe.calls import CallCounter
 from fitscope.probe.device_check import require_visible_gpu, require_weights_on
-from fitscope.probe.ending import RefusalError, exit_now, report_exception, report_refusal
+from fitscope.probe.ending import (
+    OverrideError,
+    RefusalError,
+    exit_now,
+    report_exception,
+    report_refusal,
+)
 from fitscope.probe.failures import add_callers
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.fit_hooks import FitHooks
-from fitscope.probe.overrides import Overrides
+from fitscope.probe.fit_meter import FitMeter
+from fitscope.probe.overrides.requested import Overrides
 from fitscope.probe.patches import ClassPatches
+from fitscope.probe.quick_meter import QuickMeter, lengthen_for_quick
 from fitscope.probe.recorder import Recorder
 from fitscope.probe.work_count import Work
 
@@ -30,16 +38,15 @@ class FitWrapper:
         calls: CallCounter,
         overrides: Overrides,
         device_kind: str | None,
-        *,
-        trial: bool,
     ) -> None:
         self.reporter = recorder.reporter
         self.overrides = overrides
         self.device_kind = device_kind
         self.keras: Any = None
         """The Keras that the script imported last."""
-        self.fit_called = False
-        self._trial = trial
+        self.fit_recorded = False
+        self.fits_passed_over = 0
+        """Those before the one that a trial times."""
         self._recorder = recorder
         self._calls = calls
         self._this_thread = threading.local()
@@ -81,18 +88,28 @@ class FitWrapper:
             try:
                 yield
             except RefusalError as refusal:
-                self._exit_now(report_refusal(self.reporter, refusal.kind, str(refusal)))
+                self.end(refusal)
+
+    def end(self, refusal: RefusalError | None) -> NoReturn:
+        self._exit_now(report_refusal(self.reporter, refusal.kind, str(refusal)) if refusal else 0)
 
     def _exit_now(self, code: int) -> NoReturn:
         self._calls.report()
         exit_now(code)
 
     def _fit(self, original: Callable[..., Any], call: FitCall, keras: Any) -> Any:
+        plan = self.overrides.plan
+        if getattr(self._this_thread, "passing_over", False):
+            return call.invoke(original)
+        if self.fits_passed_over < plan.timed_fit - 1:
+            return self._pass_over(original, call)
         outer = getattr(self._this_thread, "running", None)
-        ends_trial = self._trial and not self.fit_called
-        self.fit_called = True
-        running = _RunningFit(self, call, backend_of(keras), nested=outer is not None)
-        running.prepare(trial=self._trial)
+        ends_trial = plan.trial and not self.fit_recorded
+        self.fit_recorded = True
+        running = _RunningFit(
+            self, call, keras, nested=outer is not None, quick=plan.quick and ends_trial
+        )
+        running.prepare()
         self._this_thread.running = running
         try:
             try:
@@ -105,37 +122,68 @@ class FitWrapper:
                 raise
             # A script that caught this would go on to save, or to time another fit.
             add_callers(error, sys._getframe(1))
-            self._exit_now(report_exception(self.reporter, error))
+            self._exit_now(report_exception(self.reporter, error, self.overrides.explain))
         if not running.begun:
             self.reporter.notice("A fit was not measured: its callback list is not Keras' own.")
         if ends_trial:
-            self._exit_now(0)
+            running.conclude()
+            self.end(None)
         return history
+
+    def _pass_over(self, original: Callable[..., Any], call: FitCall) -> Any:
+        self.fits_passed_over += 1
+        self._recorder.next_fit_number()
+        self._this_thread.passing_over = True
+        try:
+            return call.invoke(original)
+        finally:
+            self._this_thread.passing_over = False
 
 
 class _RunningFit:
     """A fit inside another's callback is recorded, but is no part of what the run asked for."""
 
-    def __init__(self, wrapper: FitWrapper, call: FitCall, backend: Backend, *, nested: bool):
+    def __init__(
+        self, wrapper: FitWrapper, call: FitCall, keras: Any, *, nested: bool, quick: bool
+    ) -> None:
         self.begun = False
         self._wrapper = wrapper
         self._call = call
-        self._backend = backend
+        self._keras = keras
+        self._backend = backend_of(keras)
+        self._quick = quick
         self._nested = nested
         self._hooks: FitHooks | None = None
 
-    def prepare(self, *, trial: bool) -> None:
+    def prepare(self) -> None:
         if self._nested:
             return
         if self._wrapper.device_kind == "gpu":
             with self._wrapper.checking("The GPU was not checked"):
                 require_visible_gpu(self._backend)
         with self._wrapper.checking("The overrides may not have reached a fit"):
-            self._wrapper.overrides.apply_to_fit(self._call, trial=trial)
+            self._wrapper.overrides.before_fit(self._call, self._keras)
+        if self._quick:
+            lengthen_for_quick(self._call)
 
     def attach(self, recorder: Recorder, callback_list: Any) -> None:
         call, observer = self._call, None if self._nested else self
-        self._hooks = recorder.attach(call.model, callback_list, self._backend, call, observer)
+        make_meter: Callable[..., FitMeter] = FitMeter
+        if self._quick:
+            make_meter = functools.partial(QuickMeter, call=call, end=self._wrapper.end)
+        self._hooks = recorder.attach(
+            call.model, callback_list, self._backend, call, observer, make_meter
+        )
+        if self._hooks is None:
+            self.conclude()
+
+    def conclude(self) -> None:
+        """Ends a quick trial that has not ended itself."""
+        if self._hooks is not None and isinstance(meter := self._hooks.meter, QuickMeter):
+            with self._wrapper.reporter.guard("The epoch was not projected"):
+                meter.conclude()
+        if self._quick:
+            self._wrapper.end(OverrideError("The quick trial could not be timed. Run a full one."))
 
     def detach(self) -> None:
         if self._hooks is not None:
@@ -147,5 +195,5 @@ class _RunningFit:
                 require_weights_on(self._wrapper.device_kind, devices)
 
     def batches_seen(self, work: Work, *, whole_epoch: bool) -> None:
-        with self._wrapper.checking("The batch size was not confirmed"):
-            self._wrapper.overrides.verify_batches(work, self._call, whole_epoch=whole_epoch)
+        with self._wrapper.checking("The overrides were not confirmed"):
+            self._wrapper.overrides.verify_fit(self._call, work, whole_epoch=whole_epoch)

@@ -9,18 +9,20 @@ from types import ModuleType
 from typing import Any
 
 
-def when_imported(name: str, action: Callable[[Any], None]) -> None:
+def when_imported(name: str, action: Callable[[Any], None], *, every_time: bool = False) -> None:
     """Call `action(module)` now if the module is loaded, and otherwise as its import ends."""
-    if sys.modules.get(name) is not None:
+    is_loaded = sys.modules.get(name) is not None
+    if is_loaded:
         action(sys.modules[name])
-    else:
-        sys.meta_path.insert(0, _Watcher(name, action))
+    if every_time or not is_loaded:
+        sys.meta_path.insert(0, _Watcher(name, action, every_time))
 
 
 class _Watcher:
     """Lets the other finders find the module, and follows their loader with the action."""
 
-    def __init__(self, name: str, action: Callable[[Any], None]) -> None:
+    def __init__(self, name: str, action: Callable[[Any], None], every_time: bool) -> None:
+        self._every_time = every_time
         self._name = name
         self._action = action
         self._done = False
@@ -45,7 +47,7 @@ class _Watcher:
         def execute_then_act(module: ModuleType) -> None:
             execute(module)
             if module.__name__ == self._name and not self._done:  # a loader may serve many modules
-                self._done = True
+                self._done = not self._every_time
                 self._action(module)
 
         loader.exec_module = execute_then_act

@@ -9,6 +9,7 @@ from fitscope.probe.backends import Torch, backend_of, gpu_indices, keras_of, to
 from fitscope.probe.device_check import require_weights_on
 from fitscope.probe.epoch_meter import EpochMeter
 from fitscope.probe.model_summary import summarise_model, summarise_torch_module
+from fitscope.probe.overrides.override import Loop
 from fitscope.probe.session import Session
 from fitscope.probe.stages import FunctionHistory
 
@@ -90,7 +91,8 @@ class LoopMeter:
                 require_weights_on(fits.device_kind, self._devices)
             # An exception may be on its way up, and is the better explanation.
             if not (partial and batch_size is None):
-                session.overrides.verify_loop(self.planned_epochs, batch_size)
+                keras = self._keras or fits.keras
+                session.overrides.verify_loop(Loop(keras, self.planned_epochs, batch_size))
 
     def _look_at_model(self) -> None:
         model = self._model

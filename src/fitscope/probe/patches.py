@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 _ABSENT = object()
@@ -46,3 +47,13 @@ class ClassPatches:
                 delattr(target, name)
             else:
                 setattr(target, name, previous)
+
+
+def replace_everywhere(keras: Any, original: Any, replacement: Any, sparing: str = "") -> None:
+    """Keras exports one function from several modules, `tensorflow.keras` among them."""
+    for module_name, module in list(sys.modules.items()):
+        in_keras = module_name.startswith((f"{keras.__name__}.", "tensorflow.keras"))
+        if in_keras and module_name != sparing:
+            for name, value in list(getattr(module, "__dict__", {}).items()):
+                if value is original:
+                    setattr(module, name, replacement)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 from fitscope.probe.backends import Backend
@@ -44,6 +45,7 @@ class Recorder:
         backend: Backend,
         call: FitCall | None = None,
         observer: FitObserver | None = None,
+        make_meter: Callable[..., FitMeter] = FitMeter,
     ) -> FitHooks | None:
         """Call as training begins, and detach the result when the fit ends. It never raises."""
         reporter, number = self.reporter, self.next_fit_number()
@@ -53,7 +55,7 @@ class Recorder:
             fit = FitDescription(number, model, callback_list, call, backend, reporter)
             if observer is not None:
                 observer.weights_placed(fit.devices)
-            meter = FitMeter(fit, reporter, backend, self.stages, self.pace, observer)
+            meter = make_meter(fit, reporter, backend, self.stages, self.pace, observer)
             hooks = FitHooks(meter, model, callback_list)
             hooks.attach()
         except Exception as error:

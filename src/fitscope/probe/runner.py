@@ -5,15 +5,15 @@ from __future__ import annotations
 import atexit
 import contextlib
 import faulthandler
+import functools
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
 from fitscope.probe.backends import backend_of
 from fitscope.probe.device_check import require_visible_gpu
-from fitscope.probe.device_pin import pin_device
 from fitscope.probe.ending import (
     RefusalError,
     exit_now,
@@ -25,11 +25,13 @@ from fitscope.probe.ending import (
 from fitscope.probe.environment import describe_process
 from fitscope.probe.import_hook import when_imported
 from fitscope.probe.journal import JournalWriter
-from fitscope.probe.overrides import Overrides
+from fitscope.probe.overrides.pipeline_batching import FLOW_MODULES
+from fitscope.probe.overrides.requested import Overrides
 from fitscope.probe.reporter import Reporter
 from fitscope.probe.scratch import Scratch
 from fitscope.probe.script import UnreadableScriptError, execute_as_main
 from fitscope.probe.session import KERAS_PACKAGES, Session
+from fitscope.probe.variable_pin import pin_variable
 
 _STANDARD_ERROR = 2
 
@@ -46,16 +48,16 @@ def run(spec: Mapping[str, Any]) -> int:
     reporter = _open_journal(spec["journal"])
     _report_process(reporter)
     if spec.get("pin_device"):
-        pin_device(reporter)
-    trial = bool(spec.get("trial"))
-    overrides = Overrides(spec.get("overrides") or {}, reporter)
-    session = Session(reporter, spec.get("run_id"), overrides, spec.get("device_kind"), trial=trial)
+        pin_variable("CUDA_VISIBLE_DEVICES", reporter, "it ran on this device")
+    overrides = Overrides(spec, reporter)
+    session = Session(reporter, spec.get("run_id"), overrides, spec.get("device_kind"))
     Session.current = session
-    scratch = None
-    if trial:
-        scratch = Scratch(spec.get("scratch") or tempfile.mkdtemp(prefix="fitscope-trial-"))
-    for name in KERAS_PACKAGES:
-        when_imported(name, lambda keras: _instrument(keras, session, scratch))
+    if overrides.plan.trial:
+        _redirect_writes(
+            spec.get("scratch") or tempfile.mkdtemp(prefix="fitscope-trial-"), reporter
+        )
+    for name in KERAS_PACKAGES:  # `keras.config.set_backend` imports it again
+        when_imported(name, session.instrument, every_time=True)
     for name in ("callback", "record_block"):  # now, before the script's modules can hide Python's
         import_module(f"fitscope.probe.{name}")
     atexit.register(session.calls.report)  # the first registered, and so after the script's own
@@ -68,17 +70,17 @@ def run(spec: Mapping[str, Any]) -> int:
 def _run_script(spec: Mapping[str, Any], session: Session) -> int:
     reporter, overrides = session.reporter, session.overrides
     try:
-        execute_as_main(spec, overrides.apply_to_script if overrides.requested else None)
+        execute_as_main(spec, overrides.before_script if overrides.requested else None)
         code = 0
     except UnreadableScriptError as error:
         return report_unreadable(reporter, str(error))
     except RefusalError as refusal:
         return report_refusal(reporter, refusal.kind, str(refusal))
     except BaseException as error:
-        code = report_exception(reporter, error)
+        code = report_exception(reporter, error, overrides.explain)
         if isinstance(error, KeyboardInterrupt):
             pass_to_interpreter(error)
-    if not session.fits.fit_called and reporter.in_own_process:
+    if not session.fits.fit_recorded and reporter.in_own_process:
         _report_process(reporter)
         return code or _end_without_fit(session)
     return code
@@ -98,14 +100,23 @@ def _report_process(reporter: Reporter) -> None:
         reporter.write("environment", values=describe_process())
 
 
-def _instrument(keras: Any, session: Session, scratch: Scratch | None) -> None:
-    if scratch is not None and hasattr(keras, "Model"):  # not the script's own keras.py
+def _redirect_writes(folder: str, reporter: Reporter) -> None:
+    def redirect(action: Callable[[Any], None], landmark: str, module: Any) -> None:
         try:
-            scratch.redirect(keras)
+            if hasattr(module, landmark):  # not a file of the script's own with the same name
+                action(module)
         except Exception as error:  # going on could replace a trained model
-            message = f"A trial cannot keep this Keras from writing files: {error!r}"
-            exit_now(report_refusal(session.reporter, "override_failed", message))
-    session.instrument(keras)
+            message = f"A trial cannot keep {module.__name__} from writing files: {error!r}"
+            exit_now(report_refusal(reporter, "override_failed", message))
+
+    scratch = Scratch(folder)
+    for names, action, landmark in (
+        (KERAS_PACKAGES, scratch.redirect_keras, "Model"),
+        (FLOW_MODULES, scratch.redirect_flows, "Iterator"),
+        (("tensorflow",), scratch.redirect_caches, "data"),
+    ):
+        for name in names:
+            when_imported(name, functools.partial(redirect, action, landmark), every_time=True)
 
 
 def _end_without_fit(session: Session) -> int:
@@ -113,12 +124,12 @@ def _end_without_fit(session: Session) -> int:
     if any(not t.daemon and t is not threading.current_thread() for t in threading.enumerate()):
         # One of them may yet call fit. This is how Python waits; `join` would hang on a pool.
         vars(threading)["_shutdown"]()
-        if wrapper.fit_called:
+        if wrapper.fit_recorded:
             return 0
     reporter = wrapper.reporter
     with reporter.guard("The device was not checked"):
         try:
-            wrapper.overrides.require_fit()
+            wrapper.overrides.require_training(wrapper.fits_passed_over)
             if wrapper.device_kind == "gpu" and wrapper.keras is not None:
                 require_visible_gpu(backend_of(wrapper.keras))
         except RefusalError as refusal:

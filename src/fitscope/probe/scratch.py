@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
+
+from fitscope.probe.patches import replace_everywhere
 
 _CALLBACK_PATHS = {
     "ModelCheckpoint": ("filepath",),
@@ -27,7 +28,7 @@ class Scratch:
     def __init__(self, folder: str) -> None:
         self._folder = os.path.abspath(folder)
 
-    def redirect(self, keras: Any) -> None:
+    def redirect_keras(self, keras: Any) -> None:
         for class_name, attributes in _CALLBACK_PATHS.items():
             if hasattr(keras.callbacks, class_name):
                 self._redirect_callback(getattr(keras.callbacks, class_name), attributes)
@@ -45,7 +46,27 @@ class Scratch:
         ):
             if hasattr(module, name):
                 original = getattr(module, name)
-                _replace_everywhere(keras.__name__, name, original, _with_path(original, choose))
+                replace_everywhere(keras, original, _with_path(original, choose))
+        plot = keras.utils.plot_model
+        replace_everywhere(keras, plot, _with_path(plot, self._for_writing, "to_file"))
+
+    def redirect_flows(self, module: Any) -> None:
+        """`ImageDataGenerator.flow*` can save every image that it makes."""
+        original = module.Iterator.__init__
+
+        @functools.wraps(original)
+        def start(iterator: Any, *args: Any, **kwargs: Any) -> None:
+            if getattr(iterator, "save_to_dir", None):
+                iterator.save_to_dir = self._mirrored(os.fspath(iterator.save_to_dir))
+                os.makedirs(iterator.save_to_dir, exist_ok=True)
+            original(iterator, *args, **kwargs)
+
+        module.Iterator.__init__ = start
+
+    def redirect_caches(self, tensorflow: Any) -> None:
+        """One that a trial wrote would replay its batch size, or its lock, to the real training."""
+        dataset = tensorflow.data.Dataset
+        dataset.cache = _with_path(dataset.cache, self._for_caching, "filename")
 
     def _mirrored(self, path: str) -> str:
         """The whole path is kept, so that files stay distinct and `{epoch}` still expands."""
@@ -65,6 +86,10 @@ class Scratch:
         saved = os.path.exists(mirrored) or os.path.exists(mirrored + ".index")
         return mirrored if saved else path
 
+    def _for_caching(self, path: str) -> str:
+        in_memory_or_complete = not path or os.path.exists(path + ".index")
+        return path if in_memory_or_complete else self._for_writing(path)
+
     def _redirect_callback(self, callback_class: Any, attributes: tuple[str, ...]) -> None:
         original = callback_class.set_model
 
@@ -80,8 +105,11 @@ class Scratch:
         callback_class.set_model = set_model
 
 
-def _with_path(function: Callable[..., Any], choose: Callable[[str], str]) -> Callable[..., Any]:
-    position = list(inspect.signature(function).parameters).index("filepath")
+def _with_path(
+    function: Callable[..., Any], choose: Callable[[str], str], name: str = "filepath"
+) -> Callable[..., Any]:
+    parameters = inspect.signature(function).parameters
+    position, default = list(parameters).index(name), parameters[name].default
 
     def chosen(path: Any) -> Any:
         return choose(os.fspath(path)) if isinstance(path, (str, os.PathLike)) else path
@@ -90,16 +118,9 @@ def _with_path(function: Callable[..., Any], choose: Callable[[str], str]) -> Ca
     def redirected(*args: Any, **kwargs: Any) -> Any:
         if len(args) > position:
             args = (*args[:position], chosen(args[position]), *args[position + 1 :])
-        elif "filepath" in kwargs:
-            kwargs["filepath"] = chosen(kwargs["filepath"])
+        elif name in kwargs or isinstance(default, str):
+            kwargs[name] = chosen(kwargs.get(name, default))
         return function(*args, **kwargs)
 
+    vars(redirected)["autograph_info__"] = None  # or AutoGraph would rewrite it inside a `map`
     return redirected
-
-
-def _replace_everywhere(package: str, name: str, original: Any, replacement: Any) -> None:
-    """Keras exports one function from several modules, `tensorflow.keras` among them."""
-    for module_name, module in list(sys.modules.items()):
-        in_keras = module_name.startswith((f"{package}.", "tensorflow.keras"))
-        if in_keras and getattr(module, "__dict__", {}).get(name) is original:
-            setattr(module, name, replacement)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from fitscope.probe.calls import CallCounter
 from fitscope.probe.fit_wrapper import FitWrapper
-from fitscope.probe.overrides import Overrides
+from fitscope.probe.overrides.requested import Overrides
 from fitscope.probe.patches import ClassPatches
 from fitscope.probe.recorder import Recorder
 from fitscope.probe.reporter import Reporter
@@ -23,23 +23,23 @@ class Session:
         run_id: str | None,
         overrides: Overrides | None = None,
         device_kind: str | None = None,
-        *,
-        trial: bool = False,
     ) -> None:
         self.reporter = reporter
         self.run_id = run_id
         self.overrides = overrides or Overrides({}, reporter)
         self.recorder = Recorder(reporter)
         self.calls = CallCounter(reporter)
-        self.fits = FitWrapper(self.recorder, self.calls, self.overrides, device_kind, trial=trial)
+        self.fits = FitWrapper(self.recorder, self.calls, self.overrides, device_kind)
         self.epochs_marked = False
         self._patches = ClassPatches()
-        self._instrumented: set[str] = set()
+        self._instrumented: set[type] = set()
 
     def instrument(self, keras: Any) -> None:
         # Without `Model`, it is a file of the script's own that is named keras.py.
-        if hasattr(keras, "Model") and keras.__name__ not in self._instrumented:
-            self._instrumented.add(keras.__name__)
+        if hasattr(keras, "Model") and keras.Model not in self._instrumented:
+            self._instrumented.add(keras.Model)
+            with self.fits.checking("The overrides may not have reached Keras"):
+                self.overrides.keras_imported(keras)
             with self.reporter.guard("No fit was measured"):
                 self.fits.install(keras, self._patches)
             with self.reporter.guard("Calls of the model were not counted"):
@@ -49,7 +49,7 @@ class Session:
         self._patches.undo()
 
     def notice_if_untimed(self) -> None:
-        if not self.fits.fit_called and not self.epochs_marked:
+        if not self.fits.fit_recorded and not self.epochs_marked:
             self.reporter.notice(
                 "No epoch was timed, because this process did not call Keras' fit. To time a "
                 "hand-written loop, mark its epochs with fitscope.record."

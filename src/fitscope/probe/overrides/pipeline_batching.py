@@ -12,18 +12,18 @@ from typing import Any
 from fitscope.probe.ending import OverrideError
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.import_hook import when_imported
+from fitscope.probe.input_size import BATCHING_STAGES, sources_of, stage_name, stages_of
 from fitscope.probe.reporter import Reporter
 
 _MARK = "_fitscope_resized"
 _LIBRARIES = ("keras.", "tf_keras.", "tensorflow.")
 # The modules of `*_dataset_from_directory`, `timeseries_dataset_from_array` and `make_csv_dataset`.
 _LOADERS = ("_dataset_utils", "_dataset", "experimental.ops.readers")
-_FLOW_MODULES = (
+FLOW_MODULES = (
     "keras.src.legacy.preprocessing.image",
     "keras.src.preprocessing.image",
     "tf_keras.src.preprocessing.image",
 )
-_COUNTS_BATCHES = {"TakeDataset": "take", "SkipDataset": "skip"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class PipelineBatching:
 
     def install(self) -> None:
         when_imported("tensorflow", self._wrap_datasets)
-        for name in _FLOW_MODULES:
+        for name in FLOW_MODULES:
             when_imported(name, self._wrap_flows)
 
     def check(self, call: FitCall) -> list[str]:
@@ -115,21 +115,29 @@ def _resized_in(data: Any) -> set[_Resized]:
             found.add(resized)
             later_batch = resized
         dependent = _depends_on_batching(stage) or dependent
-        pending.extend((source, later_batch, dependent) for source in _sources(stage))
+        pending.extend((source, later_batch, dependent) for source in sources_of(stage))
     return found
 
 
-def _sources(stage: Any) -> list[Any]:
-    if hasattr(stage, "_original_dataset"):  # distributed by a strategy
-        return [stage._original_dataset]
-    return list(stage._inputs()) if hasattr(stage, "_inputs") else []
+def splits_by_batches(data: Any) -> bool:
+    """Whether `take` or `skip` comes after a batching."""
+    return any(
+        stage_name(source) in BATCHING_STAGES
+        for stage in stages_of(data)
+        if _counts_batches(stage)
+        for source in stages_of(stage)
+    )
+
+
+def _counts_batches(stage: Any) -> bool:
+    return stage_name(stage) in ("Take", "Skip") and int(stage._count) > 0
 
 
 def _depends_on_batching(stage: Any) -> str | None:
-    name = type(stage).__name__.lstrip("_")
-    if name in _COUNTS_BATCHES and int(stage._count) > 0:
-        return f"`{_COUNTS_BATCHES[name]}` counts its batches, so other data would be used."
-    if name == "CacheDataset" and stage._filename.numpy():
+    name = stage_name(stage)
+    if _counts_batches(stage):
+        return f"`{name.lower()}` counts its batches, so other data would be used."
+    if name == "Cache" and stage._filename.numpy():
         return "its batches are cached in a file, which keeps the size it was written with."
     return None
 

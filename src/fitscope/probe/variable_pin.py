@@ -1,4 +1,4 @@
-"""Keeps a run on the device that it was granted, though many scripts pick a card themselves."""
+"""Keeps an environment variable as the run needs it, though many scripts set their own."""
 
 from __future__ import annotations
 
@@ -7,25 +7,23 @@ from typing import Any
 
 from fitscope.probe.reporter import Reporter
 
-_VARIABLE = "CUDA_VISIBLE_DEVICES"
 
-
-def pin_device(reporter: Reporter) -> None:
-    """From here on, changes to CUDA_VISIBLE_DEVICES through `os.environ` are ignored."""
-    granted = os.environ.get(_VARIABLE)
+def pin_variable(name: str, reporter: Reporter, purpose: str) -> None:
+    """From here on, changes to it through `os.environ` are ignored."""
+    pinned = os.environ.get(name)
     base: Any = type(os.environ)
 
     def refuse() -> None:
-        reporter.notice(f"The script's own {_VARIABLE} was ignored, so that it ran on this device.")
+        reporter.notice(f"The script's own {name} was ignored, so that {purpose}.")
 
     def set_item(environ: Any, key: str, value: str) -> None:
-        if key != _VARIABLE:
+        if key != name:
             base.__setitem__(environ, key, value)
-        elif value != granted:
+        elif value != pinned:
             refuse()
 
     def delete_item(environ: Any, key: str) -> None:
-        if key != _VARIABLE:
+        if key != name:
             base.__delitem__(environ, key)
         else:
             refuse()

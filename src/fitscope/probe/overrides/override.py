@@ -1,0 +1,86 @@
+"""The moments at which an override can act, and the record of what it did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from fitscope.probe.ending import OverrideError
+from fitscope.probe.fit_call import FitCall
+from fitscope.probe.overrides.source import Source
+from fitscope.probe.reporter import Reporter
+from fitscope.probe.work_count import Work
+
+Value = TypeVar("Value")
+
+
+class Applied:
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self._ways: dict[str, list[str]] = {}
+
+    def add(self, name: str, how: str) -> None:
+        ways = self._ways.setdefault(name, [])
+        if how not in ways:
+            ways.append(how)
+            applied = {name: "; ".join(ways) for name, ways in self._ways.items()}
+            self.reporter.write("overrides", applied=applied)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the run as a whole was asked to be."""
+
+    trial: bool = False
+    quick: bool = False
+    timed_fit: int = 1
+    batch_size_in_args: bool = False
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A hand-written loop, after its first epoch."""
+
+    keras: Any
+    planned_epochs: int | None
+    batch_size: int | None
+
+
+class Override(Generic[Value]):
+    """Each method raises OverrideError when the override cannot take effect."""
+
+    name: ClassVar[str]
+    """Its key in the spec's `overrides`, and in the event's `applied`."""
+    label: ClassVar[str]
+    """What messages call it."""
+
+    def __init__(self, value: Value, plan: Plan, applied: Applied) -> None:
+        self.value = value
+        self.plan = plan
+        self.applied = applied
+        self.reporter = applied.reporter
+
+    def before_script(self, source: Source) -> None:
+        """In a forked process, the framework is already imported."""
+
+    def keras_imported(self, keras: Any) -> None:
+        """Before the script has used it."""
+
+    def before_fit(self, call: FitCall, keras: Any) -> None:
+        """For each fit that is recorded, but not for one inside another's callback."""
+
+    def verify_fit(self, call: FitCall, work: Work, *, whole_epoch: bool) -> None:
+        """After the first few steps, or the first epoch if that is shorter."""
+
+    def verify_loop(self, loop: Loop) -> None:
+        raise OverrideError(
+            f"The {self.label} cannot be set in a hand-written loop. Train with fit, or leave the "
+            f"{self.label} as the script has it."
+        )
+
+    def explain(self, error: str) -> str | None:
+        """What to tell the user, if this override is the cause of the script's error."""
+        return None
+
+    def record(self, how: str) -> None:
+        self.applied.add(self.name, how)

@@ -1,0 +1,127 @@
+"""A run's overrides, taken together through each moment at which they act."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fitscope.probe.ending import OverrideError
+from fitscope.probe.fit_call import FitCall
+from fitscope.probe.overrides.backend import KerasBackend
+from fitscope.probe.overrides.batch_size import BatchSize
+from fitscope.probe.overrides.compiled_step import StepsPerExecution, Xla
+from fitscope.probe.overrides.epochs import Epochs
+from fitscope.probe.overrides.named_constants import NamedConstants
+from fitscope.probe.overrides.override import Applied, Loop, Override, Plan
+from fitscope.probe.overrides.precision import Precision
+from fitscope.probe.overrides.source import Source
+from fitscope.probe.overrides.threads import Threads
+from fitscope.probe.reporter import Reporter
+from fitscope.probe.work_count import Work
+
+_KINDS: tuple[type[Override[Any]], ...] = (
+    NamedConstants,
+    KerasBackend,
+    Threads,
+    Epochs,
+    BatchSize,
+    Precision,
+    Xla,
+    StepsPerExecution,
+)
+_EPOCHS_TO_TIME = 3
+
+
+class Overrides:
+    """Its methods raise OverrideError when an override cannot take effect."""
+
+    def __init__(self, spec: Mapping[str, Any], reporter: Reporter) -> None:
+        values = spec.get("overrides") or {}
+        self.plan = Plan(
+            trial=bool(spec.get("trial") or values.get("quick") or values.get("fit")),
+            quick=bool(values.get("quick")),
+            timed_fit=values.get("fit") or 1,
+            batch_size_in_args=bool(spec.get("batch_size_in_args")),
+        )
+        self._applied = Applied(reporter)
+        self._active = {
+            kind.name: kind(values[kind.name], self.plan, self._applied)
+            for kind in _KINDS
+            if values.get(kind.name) not in (None, {})
+        }
+        self._reached_training = False
+
+    @property
+    def requested(self) -> bool:
+        return bool(self._active)
+
+    def before_script(self, tree: ast.Module) -> None:
+        source = Source(tree)
+        self._each(lambda override: override.before_script(source))
+
+    def keras_imported(self, keras: Any) -> None:
+        self._each(lambda override: override.keras_imported(keras))
+
+    def before_fit(self, call: FitCall, keras: Any) -> None:
+        self._reached_training = True
+        self._each(lambda override: override.before_fit(call, keras))
+        plan = self.plan
+        if plan.timed_fit > 1:
+            self._applied.add("fit", f"timed call {plan.timed_fit}, after running the earlier ones")
+        if plan.quick:
+            self._applied.add("quick", "timed some steps, and projected the epoch from them")
+        elif plan.trial and call.epochs == 1 and Epochs.name not in self._active:
+            self._go_past_warmup(call)
+
+    def verify_fit(self, call: FitCall, work: Work, *, whole_epoch: bool) -> None:
+        self._each(lambda override: override.verify_fit(call, work, whole_epoch=whole_epoch))
+
+    def verify_loop(self, loop: Loop) -> None:
+        if self.plan.timed_fit > 1:  # like an earlier fit, it is no part of the trial
+            return
+        if self.plan.quick:
+            raise OverrideError("A quick trial cannot time a hand-written loop. Run a full one.")
+        self._each(lambda override: override.verify_loop(loop))
+        self._reached_training = True
+
+    def require_training(self, fits: int) -> None:
+        """For when the script has ended, having called fit that many times."""
+        if self._reached_training:
+            return
+        if self.plan.timed_fit > 1 or self.plan.quick:
+            calls = {0: "never calls fit", 1: "calls fit once"}.get(fits, f"calls fit {fits} times")
+            raise OverrideError(
+                f"Fit {self.plan.timed_fit} cannot be timed, because the script {calls}."
+            )
+        for override in self._active.values():
+            if not isinstance(override, NamedConstants):
+                raise OverrideError(
+                    f"The {override.label} could not be set, because the script ended without "
+                    "calling Keras' fit in its own process. Train with fit, or leave the "
+                    f"{override.label} as the script has it."
+                )
+
+    def explain(self, error: str) -> str | None:
+        """What to tell the user, if an override is the cause of the script's error."""
+        return next(filter(None, (each.explain(error) for each in self._active.values())), None)
+
+    def _go_past_warmup(self, call: FitCall) -> None:
+        if call.lasts_one_epoch:
+            outcome = "its generator cannot give a second. A quick trial can time it"
+        else:
+            call.epochs = _EPOCHS_TO_TIME
+            outcome = f"so the trial ran {_EPOCHS_TO_TIME}"
+        self._applied.reporter.notice(f"The fit has one epoch, which is warm-up, and {outcome}.")
+
+    def _each(self, action: Callable[[Override[Any]], None]) -> None:
+        for override in self._active.values():
+            try:
+                action(override)
+            except OverrideError:
+                raise
+            except Exception as error:  # going on would time something other than was asked for
+                raise OverrideError(
+                    f"The {override.label} could not be set, because the probe failed: {error!r}. "
+                    f"Leave the {override.label} as the script has it."
+                ) from error

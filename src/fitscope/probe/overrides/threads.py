@@ -1,0 +1,105 @@
+"""Sets how many CPU threads the framework computes with."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import os
+import sys
+from typing import Any
+
+from fitscope.probe.backends import backend_of
+from fitscope.probe.ending import OverrideError
+from fitscope.probe.fit_call import FitCall
+from fitscope.probe.import_hook import when_imported
+from fitscope.probe.overrides.override import Loop, Override
+from fitscope.probe.overrides.source import Source
+from fitscope.probe.variable_pin import pin_variable
+
+_JAX_VARIABLE = "PJRT_NPROC"
+_TENSORFLOW_SETTINGS = ("intra_op_parallelism_threads", "inter_op_parallelism_threads")
+
+
+class Threads(Override[int]):
+    name = "threads"
+    label = "number of threads"
+
+    def before_script(self, source: Source) -> None:
+        os.environ[_JAX_VARIABLE] = str(self.value)
+        pin_variable(_JAX_VARIABLE, self.reporter, "it ran with the threads asked for")
+        when_imported("tensorflow", self._set_tensorflow)
+        when_imported("torch", self._set_torch)
+
+    def before_fit(self, call: FitCall, keras: Any) -> None:
+        self._confirm(keras)
+
+    def verify_loop(self, loop: Loop) -> None:
+        if loop.keras is None:
+            super().verify_loop(loop)
+        self._confirm(loop.keras)
+
+    def _confirm(self, keras: Any) -> None:
+        backend = backend_of(keras)
+        counts = {pool: count for pool, count in backend.threads().items() if count is not None}
+        if not counts:
+            raise OverrideError(
+                f"The number of threads cannot be confirmed for {backend.name} on this system. "
+                "Leave it as the script has it."
+            )
+        if set(counts.values()) != {self.value}:
+            raise OverrideError(
+                f"The number of threads did not become {self.value}: {backend.name} has {counts}. "
+                "It was started before the script, or is too old for this. Remove what starts it, "
+                "such as a sitecustomize module, or upgrade it."
+            )
+        pools = " and ".join(pool.replace("_", "-") for pool in counts)
+        self.record(f"set {backend.name}'s {pools} threads to {self.value}")
+
+    def _ignore(self, count: int | None) -> None:
+        if count != self.value:
+            self.reporter.notice(
+                "The script's own thread setting was ignored, so that it ran with the threads "
+                "asked for."
+            )
+
+    def _set_tensorflow(self, _tensorflow: Any) -> None:
+        with self.reporter.guard("TensorFlow's threads were not set"):
+            context = sys.modules["tensorflow.python.eager.context"].context()
+            for name in _TENSORFLOW_SETTINGS:
+                with contextlib.suppress(RuntimeError):  # it has started, which `_confirm` finds
+                    setattr(context, name, self.value)
+                setting = getattr(type(context), name)
+                setattr(type(context), name, setting.setter(lambda _, count: self._ignore(count)))
+            self._wrap_sessions(sys.modules["tensorflow.python.client.session"].BaseSession)
+
+    def _wrap_sessions(self, session_class: Any) -> None:
+        """The first `tf.compat.v1.Session` sizes the pools of the whole process."""
+        original = session_class.__init__
+
+        @functools.wraps(original)
+        def start(session: Any, target: str = "", graph: Any = None, config: Any = None) -> None:
+            if config is not None:
+                config = copy.deepcopy(config)
+                for name in _TENSORFLOW_SETTINGS:
+                    self._ignore(getattr(config, name) or self.value)
+                    setattr(config, name, self.value)
+            original(session, target, graph, config)
+
+        session_class.__init__ = start
+
+    def _set_torch(self, torch: Any) -> None:
+        with self.reporter.guard("PyTorch's threads were not set"):
+            for name in ("set_num_threads", "set_num_interop_threads"):
+                self._take_over(torch, name)
+
+    def _take_over(self, torch: Any, name: str) -> None:
+        original = getattr(torch, name)
+        with contextlib.suppress(RuntimeError):  # it has started, which `_confirm` finds
+            original(self.value)
+
+        def set_threads(count: int) -> None:
+            # A DataLoader's workers limit themselves to one thread, and hang if they cannot.
+            (self._ignore if self.reporter.in_own_process else original)(count)
+
+        setattr(torch, name, set_threads)

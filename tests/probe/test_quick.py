@@ -1,0 +1,89 @@
+"""A quick trial projects an epoch. Delays are planted; no bound depends on a machine's speed."""
+
+import pytest
+
+QUICK = {"quick": True}
+# Hours of training and of validation, whose first batch is slow and whose last is short.
+LONG_EPOCHS = """
+class Batches(keras.utils.Sequence):
+    def __init__(self, count):
+        super().__init__()
+        self.count = count
+    def __len__(self):
+        return self.count
+    def __getitem__(self, index):
+        size = 3 if index == self.count - 1 else 10
+        return x[:size], y[:size]
+
+class Slow(keras.callbacks.Callback):
+    def on_train_batch_begin(self, batch, logs=None):
+        time.sleep(0.02 if batch else 1)
+    def on_test_batch_begin(self, batch, logs=None):
+        time.sleep(0.01)
+    def on_epoch_end(self, epoch, logs=None):
+        print("the epoch ended")
+
+model.fit(
+    Batches(500_000), validation_data=Batches(400_000), shuffle=False, epochs=7, verbose=0,
+    callbacks=[Slow()],
+)
+print("the script went on")
+"""
+
+
+def assert_long_epochs_were_projected(outcome):
+    assert (outcome.code, outcome.stdout, outcome.of("epoch")) == (0, "", []), outcome.stderr
+    (projection,) = outcome.of("projection")
+    per_call = outcome.fit().settings.steps_per_execution
+    assert (projection.batch_size, projection.samples_per_epoch) == (10, 4_999_993)
+    assert projection.step_seconds >= 0.02 / per_call
+    assert projection.validation_seconds >= 4000 / per_call
+    assert projection.compile_seconds + projection.step_seconds * per_call >= 1
+    training = projection.epoch_seconds - projection.validation_seconds
+    assert training == pytest.approx(499_999.3 * projection.step_seconds)
+    assert projection.samples_per_second == pytest.approx(4_999_993 / projection.epoch_seconds)
+    assert outcome.fit().settings.script_epochs == 7
+    assert "The projection leaves out what Slow may do between epochs." in outcome.notices
+    assert outcome.events[-1].type == "fit_end"
+
+
+def test_an_epoch_of_hours_is_projected(train):
+    assert_long_epochs_were_projected(train(LONG_EPOCHS, overrides=QUICK))
+
+
+def test_epochs_of_a_few_steps_are_timed_whole(train):
+    source = """
+        slow = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: time.sleep(0.7))
+        model.fit(x, y, 64, validation_split=0.2, verbose=0, callbacks=[slow])
+    """
+    outcome = train(source, overrides=QUICK)
+    (projection,) = outcome.of("projection")
+    seconds = [epoch.seconds for epoch in outcome.of("epoch") if not epoch.warmup]
+    assert min(seconds) <= projection.epoch_seconds <= max(seconds)
+    assert (projection.samples_per_epoch, projection.steps_timed) == (80, 2 * len(seconds))
+    assert 0 < projection.validation_seconds < projection.epoch_seconds - 0.7
+    assert (outcome.code, outcome.notices) == (0, [])
+
+
+def test_data_of_unknown_length_has_only_a_rate(train):
+    source = """
+        data = rows.cache().repeat().batch(8)
+        model.fit(data, validation_data=(x[:5], y[:5]), verbose=0)
+    """
+    outcome = train(source, overrides=QUICK)
+    (projection,) = outcome.of("projection")
+    assert (projection.samples_per_epoch, projection.epoch_seconds) == (None, None)
+    assert projection.samples_per_second == pytest.approx(8 / projection.step_seconds)
+    assert projection.validation_seconds > 0  # although its only step compiled
+    unknown, cache = outcome.notices
+    assert "data is unknown" in unknown
+    assert "cache()" in cache
+
+
+def test_a_fit_with_no_steady_step_fails(train):
+    source = """
+        model.fit(x, y * np.nan, callbacks=[keras.callbacks.TerminateOnNaN()])
+    """
+    outcome = train(source, overrides=QUICK)
+    assert (outcome.code, outcome.failure.kind) == (1, "override_failed")
+    assert outcome.of("projection") == []

@@ -124,7 +124,6 @@ class _Intake:
             self._take_progress(event)
         elif isinstance(event, events.EpochEvent):
             self._epochs.append((number, event))
-            self._take_peak(event.framework_peak_bytes)
         elif isinstance(event, events.OutputEvent):
             self._attempt.pending_output, self._has_output = event.pending, True
             if event.text:
@@ -142,12 +141,15 @@ class _Intake:
             self._headline.add_fit(event)
         elif isinstance(event, events.FitEndEvent):
             self._headline.progress = None
+        elif isinstance(event, events.ProjectionEvent):
+            self._headline.add_projection(event)
         is_placing = isinstance(event, events.FitEvent | events.EnvironmentEvent)
         if is_placing and self._run.source != "queue":
             local_runs.place(self._run, self._attempt, self._particulars.environment, weights)
 
     def _take_sample(self, event: events.SampleEvent) -> None:
         values = known_columns(event.values)
+        self._headline.add_sample(values)
         if (peak := self._headline.framework_peak_bytes) is not None:
             values = values | {"framework_peak_bytes": peak}
         self._samples.append((event.time, values))
@@ -159,11 +161,6 @@ class _Intake:
             self._steps.append((event.time, times))
         self._headline.add_progress(progress)
         self._has_progress = True
-        self._take_peak(event.framework_peak_bytes)
-
-    def _take_peak(self, peak_bytes: int | None) -> None:
-        if peak_bytes is not None:
-            self._headline.framework_peak_bytes = peak_bytes
 
     def _store_series(self) -> None:
         key = self._attempt.key

@@ -17,8 +17,12 @@ from fitscope.schemas import ACTIVE, Job, Page, RunBrief
 
 
 def find(session: Session, job_id: str) -> Job:
+    return _with_runs(session, [find_row(session, job_id)])[0]
+
+
+def find_row(session: Session, job_id: str) -> JobRow:
     if row := session.scalar(select(JobRow).where(JobRow.id == storable(job_id))):
-        return _with_runs(session, [row])[0]
+        return row
     raise NotFoundError(f"There is no job {quoted(job_id)}.")
 
 

@@ -2,15 +2,19 @@
 
 import re
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fitscope.analysis.location import locate
 from fitscope.app.context import Context
 from fitscope.app.queue import lifecycle
-from fitscope.app.queue.planning import search_text
-from fitscope.app.store.tables import AttemptRow, Object, RunRow
+from fitscope.app.queue.run_rows import search_text
+from fitscope.app.store.tables import AttemptRow, JobRow, Object, RunRow
 from fitscope.recording.events import BeginEvent
-from fitscope.recording.protocol import EventBatch, Overrides
+from fitscope.recording.overrides import Plan
+from fitscope.recording.protocol import EventBatch
+
+_ID = re.compile(r"[0-9a-f]{12}")
 
 
 def admit(context: Context, session: Session, run_id: str, batch: EventBatch) -> RunRow | None:
@@ -18,25 +22,52 @@ def admit(context: Context, session: Session, run_id: str, batch: EventBatch) ->
     begin = batch.events[0][1] if batch.events and not batch.after else None
     if not isinstance(begin, BeginEvent) or begin.source == "queue":
         return None
-    if begin.run_id != run_id or not re.fullmatch(r"[0-9a-f]{12}", run_id):
+    if begin.run_id != run_id or not _ID.fullmatch(run_id):
         return None
     name = (begin.name or "run")[:200]
     run = RunRow(
         id=run_id,
         name=name,
         source=begin.source,
+        script=name,
         search_text=search_text(run_id, name),
-        overrides=Overrides().model_dump(),
+        overrides={},
         status="running",
         attempt=1,
         created_at=begin.time,
         started_at=begin.time,
     )
+    if begin.plan and not _join_job(session, run, begin.plan):
+        return None
     session.add(run)
     session.flush()
     session.add(AttemptRow(run_key=run.key, number=1, status="running", started_at=begin.time))
     lifecycle.runs_changed(context, session, [run])
     return run
+
+
+def _join_job(session: Session, run: RunRow, plan: Plan) -> bool:
+    """A sweep's first run to arrive makes its job."""
+    job = session.scalar(select(JobRow).where(JobRow.id == plan.job_id).with_for_update())
+    if not _ID.fullmatch(plan.job_id) or (job and job.source != run.source):
+        return False
+    if job is None:
+        job = JobRow(
+            id=plan.job_id,
+            kind="train",
+            source=run.source,
+            name=plan.job_name[:200],
+            workload=run.script,
+            status="queued",
+            search_text=search_text(plan.job_id, plan.job_name[:200], run.script),
+            request=plan.request,
+            created_at=run.created_at,
+        )
+        session.add(job)
+        session.flush()
+    for column, value in (plan.run_fields() | {"name": job.name}).items():
+        setattr(run, column, value)
+    return True
 
 
 def revive(context: Context, session: Session, run: RunRow, attempt: AttemptRow) -> None:
@@ -49,7 +80,8 @@ def revive(context: Context, session: Session, run: RunRow, attempt: AttemptRow)
 def place(run: RunRow, attempt: AttemptRow, environment: Object, weights: str | None) -> None:
     """With a device id, it also keeps timed runs off that device while it lasts."""
     found = locate(environment, weights, run.device_kind)
-    run.device = run.device_kind = found.kind
+    run.device_kind = found.kind
+    run.device = run.device if run.job_id else found.kind
     run.device_id = attempt.device_id = found.id
     run.device_name = found.name
-    run.search_text = search_text(run.id, run.name, found.kind, found.name)
+    run.search_text = search_text(run.id, run.job_id, run.name, run.script, found.kind, found.name)

@@ -62,6 +62,17 @@ def briefs(session: Session, rows: Sequence[RunRow]) -> list[RunBrief]:
     return [RunBrief(**fields) for fields in _brief_fields(session, rows)]
 
 
+def without_lists(session: Session, rows: Sequence[RunRow]) -> list[Run]:
+    """Briefs with their environments, in one query however many epochs they have."""
+    query = select(AttemptRow.run_key, AttemptRow.environment).order_by(AttemptRow.number)
+    found = session.execute(query.where(AttemptRow.run_key.in_([row.key for row in rows])))
+    environments = dict(found.all())
+    return [
+        Run(**fields, environment=environments.get(row.key, {}))
+        for row, fields in zip(rows, _brief_fields(session, rows), strict=True)
+    ]
+
+
 def whole(session: Session, rows: Sequence[RunRow], latest_only: int | None = None) -> list[Run]:
     """`latest_only` keeps just that many of each attempt's epochs and fits, for a page."""
     attempts: dict[int, list[AttemptRow]] = defaultdict(list)

@@ -10,15 +10,15 @@ from starlette.staticfiles import StaticFiles
 
 def mount(app: FastAPI) -> None:
     folders = {
-        "/static/plotly": _folder_of("plotly") / "package_data",
-        "/static/swagger": _folder_of("fastapi_swagger") / "resources",
+        "/static/plotly": folder_of("plotly") / "package_data",
+        "/static/swagger": folder_of("fastapi_swagger") / "resources",
         "/static": Path(str(resources.files("fitscope.frontend"))) / "static",
     }
     for address, folder in folders.items():
         app.mount(address, StaticFiles(directory=folder, follow_symlink=True))
 
 
-def _folder_of(package: str) -> Path:
+def folder_of(package: str) -> Path:
     """Found without importing it."""
     spec = find_spec(package)
     if spec is None or spec.origin is None:

@@ -21,7 +21,7 @@ from fitscope.settings import Settings
 from fitscope.worker import delivery
 from fitscope.worker.launcher import Launcher
 from fitscope.worker.run_folder import RunFolder
-from fitscope.worker.staging import ParameterError, Staged, Stager
+from fitscope.worker.staging import ParameterError, Stager
 from fitscope.worker.supervisor import Supervisor
 from fitscope.workloads.faults import UnusableError
 
@@ -86,7 +86,7 @@ def _execute(
 
     try:  # The courier keeps the lease meanwhile.
         staged = Stager(place.connection, folder, check_in).stage(assignment)
-        folder.prepare(_instruct_probe(place, assignment, staged))
+        folder.prepare(staged.for_probe(assignment.run_id, place.gpu_uuid, trial=assignment.trial))
     except _StoppedError as stop:
         return stop.ending
     except UnusableError as error:
@@ -109,18 +109,6 @@ def _say_where_to_install(ending: Outcome, python: str) -> Outcome:
         "--python and your own environment, or zip your own modules together with the script."
     )
     return ending | {"message": f"{ending['message'].rstrip('.')}. {advice}"}
-
-
-def _instruct_probe(place: Workplace, assignment: Assignment, staged: Staged) -> dict[str, object]:
-    return {
-        "run_id": assignment.run_id,
-        "script": str(staged.script),
-        "args": staged.args,
-        "overrides": staged.overrides.model_dump(),
-        "trial": assignment.trial,
-        "device_kind": "gpu" if place.gpu_uuid else "cpu",
-        "pin_device": True,
-    }
 
 
 def _describe_hardware(place: Workplace) -> dict[str, object]:

@@ -9,7 +9,8 @@ import httpx
 
 from fitscope.connection import Connection, refusal
 from fitscope.recording.outcome import Outcome
-from fitscope.recording.protocol import Assignment, Constant, Overrides
+from fitscope.recording.overrides import Constant, Overrides
+from fitscope.recording.protocol import Assignment
 from fitscope.worker.run_folder import RunFolder
 from fitscope.workloads import saved_model
 from fitscope.workloads.faults import UnusableError
@@ -38,6 +39,22 @@ class Staged:
     """Always, where it may import modules of its own, which have not been looked at."""
     notices: list[str] = field(default_factory=list)
     notebook: Notebook | None = None
+
+    @property
+    def starts_fresh(self) -> bool:
+        return self.needs_fresh_start or self.overrides.backend is not None
+
+    def for_probe(self, run_id: str, gpu_uuid: str | None, *, trial: bool) -> dict[str, object]:
+        return {
+            "run_id": run_id,
+            "script": str(self.script),
+            "args": self.args,
+            "overrides": self.overrides.model_dump(),
+            "batch_size_in_args": "batch_size" in self.overrides.arguments,
+            "trial": trial,
+            "device_kind": "gpu" if gpu_uuid else "cpu",
+            "pin_device": True,
+        }
 
     def name_cells(self, ending: Outcome) -> Outcome:
         """Say where in a notebook it failed, and not where in the script made from it."""
@@ -84,7 +101,7 @@ class Stager:
             upload.rename(script)
         if kind_of(staged.script.name) == "notebook":
             _convert_notebook(staged)
-        staged.needs_fresh_start |= bool(_NEEDS_FRESH_START.search(staged.script.read_bytes()))
+        staged.needs_fresh_start |= needs_fresh_start(staged.script)
         return staged
 
     def _stage_model(self, staged: Staged, upload: Path, data_id: str | None) -> None:
@@ -110,6 +127,16 @@ class Stager:
         except httpx.HTTPError as error:
             raise self._connection.unreachable(error) from error
         return target
+
+
+def needs_fresh_start(script: Path) -> bool:
+    """Also where it imports modules from beside it, which are not looked at."""
+    source = script.read_bytes()
+    lines = re.findall(rb"(?m)^\s*(?:from|import)\s(.*)", source)
+    names = {name.decode() for line in lines for name in re.findall(rb"\w{1,200}", line)}
+    folder = script.resolve().parent
+    is_own = ((folder / f"{name}.py").exists() or (folder / name).is_dir() for name in names)
+    return bool(_NEEDS_FRESH_START.search(source)) or b"sys.path" in source or any(is_own)
 
 
 def _stage_in_place(assignment: Assignment) -> Staged:

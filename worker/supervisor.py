@@ -4,19 +4,26 @@ import os
 import select
 import threading
 import time
+from pathlib import Path
+from typing import Protocol
 
 from fitscope import units
+from fitscope.hardware.reference import reference_seconds
 from fitscope.hardware.sampler import Sampler
 from fitscope.recording import outcome, sampling
 from fitscope.recording.courier import Courier
 from fitscope.recording.observer import Observer
 from fitscope.recording.outcome import Outcome
 from fitscope.worker.launcher import Launcher
-from fitscope.worker.run_folder import RunFolder
 from fitscope.worker.staging import Staged
 
 _READ_BYTES = 2**16
 _MOST_READS_AT_END = 32
+
+
+class RunFolder(Protocol):
+    spec: Path
+    journal: Path
 
 
 class Supervisor:
@@ -45,6 +52,7 @@ class Supervisor:
             if launcher.is_lost:
                 return self._could_not_start()
             self._attend()
+        self._observer.write("environment", values={"reference_seconds": reference_seconds()})
         memory_kills = outcome.count_memory_kills()
         self._launch(folder, staged)
         reason = self._attend_to_end(time_limit_seconds)
@@ -60,7 +68,7 @@ class Supervisor:
 
     def _launch(self, folder: RunFolder, staged: Staged) -> None:
         self._output, write_end = os.pipe()
-        self._launcher.launch(folder.spec, staged.folder, write_end, fresh=staged.needs_fresh_start)
+        self._launcher.launch(folder.spec, staged.folder, write_end, fresh=staged.starts_fresh)
         os.close(write_end)
 
     def _attend_to_end(self, time_limit_seconds: float | None) -> Outcome | None:

@@ -3,7 +3,17 @@
 from fastapi import APIRouter, Security
 from fastapi.security import HTTPBearer
 
-from fitscope.app.api import charts, devices, events, health, jobs, runs, workers, workloads
+from fitscope.app.api import (
+    charts,
+    comparisons,
+    devices,
+    events,
+    health,
+    jobs,
+    runs,
+    workers,
+    workloads,
+)
 from fitscope.app.problems import MEDIA_TYPE, Problem
 
 PREFIX = "/api/v1"
@@ -17,7 +27,7 @@ def build_router() -> APIRouter:
     }
     router = APIRouter(prefix=PREFIX, responses={"4XX": problem})
     router.include_router(health.router)
-    for part in (workloads, devices, jobs, runs, charts, events, workers):
+    for part in (workloads, devices, jobs, runs, comparisons, charts, events, workers):
         # This only describes the token. `guard` checks it, so that no route can be left open.
         router.include_router(part.router, dependencies=[Security(HTTPBearer(auto_error=False))])
     return router

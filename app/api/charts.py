@@ -7,14 +7,16 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from fitscope.analysis.comparison import compare
-from fitscope.app import devices, jobs, runs
+from fitscope.app import comparing, devices, runs
+from fitscope.app.api.comparisons import ScriptName
 from fitscope.app.api.samples import Window
+from fitscope.app.comparing import Selection
 from fitscope.app.context import AppContext
 from fitscope.app.store import epochs, series
 from fitscope.charts import load
-from fitscope.charts.comparison import Measure, comparison_figure
+from fitscope.charts.comparison import Name, comparison_figure
 from fitscope.charts.epochs import epoch_times_figure, metric_figure
+from fitscope.charts.history import history_figure
 from fitscope.charts.theme import Figure, Theme, empty
 
 router = APIRouter(tags=["charts"])
@@ -31,6 +33,10 @@ class RunLoadQuery(Window):
     theme: Theme = "light"
     compact: bool = False
     """Only the first panel."""
+
+
+class ComparisonQuery(Selection):
+    theme: Theme = "light"
 
 
 class DeviceLoadQuery(Window):
@@ -82,15 +88,24 @@ def chart_metric(
     return _send(metric_figure(metrics, name, theme))
 
 
-@router.get("/jobs/{job_id}/charts/{measure}", response_model=PlotlyFigure)
+@router.get("/comparison/charts/{name}", response_model=PlotlyFigure)
 def chart_comparison(
-    context: AppContext, job_id: str, measure: Measure, theme: Theme = "light"
+    context: AppContext, name: Name, query: Annotated[ComparisonQuery, Query()]
 ) -> Response:
-    """Epoch time or throughput against batch size, one line for each device."""
     with context.database.read() as session:
-        its_runs = jobs.find(session, job_id).runs
-    kinds = {run.device or "": run.device_kind or "cpu" for run in its_runs}
-    return _send(comparison_figure(compare(its_runs), kinds, measure, theme))
+        found = comparing.compare_ids(session, query.id, query, need_epochs=name == "quality")
+    return _send(comparison_figure(name, found.comparison, found.runs, query.theme))
+
+
+@router.get("/jobs/{job_id}/charts/{name}", response_model=PlotlyFigure)
+def chart_job(context: AppContext, job_id: str, name: Name, theme: Theme = "light") -> Response:
+    return chart_comparison(context, name, ComparisonQuery(id=[job_id], theme=theme))
+
+
+@router.get("/history/chart", response_model=PlotlyFigure)
+def chart_history(context: AppContext, script: ScriptName, theme: Theme = "light") -> Response:
+    with context.database.read() as session:
+        return _send(history_figure(comparing.history_of(session, script), theme))
 
 
 @router.get("/devices/{device_id}/charts/load", response_model=PlotlyFigure)

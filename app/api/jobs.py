@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from fitscope.analysis.comparison import Comparison, compare
-from fitscope.app import jobs
+from fitscope.analysis.comparison import Comparison, WholeJob
+from fitscope.app import comparing, jobs, runs
+from fitscope.app.comparing import Target
 from fitscope.app.context import AppContext
 from fitscope.app.paging import Filters
 from fitscope.app.queue import lifecycle, planning
@@ -17,10 +18,10 @@ router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 @router.post("", status_code=201)
 def submit_job(context: AppContext, request: JobRequest, response: Response) -> Job:
-    """Queue one run for each device, batch size and repeat: up to 500."""
+    """Queue one run for each cell and repeat: up to 500."""
     job_id = planning.submit(context, request)
     response.headers["Location"] = f"/api/v1/jobs/{job_id}"
-    return get_job(context, job_id)
+    return _find(context, job_id)
 
 
 @router.get("")
@@ -30,32 +31,46 @@ def list_jobs(context: AppContext, filters: Annotated[Filters, Query()]) -> Page
         return jobs.search(session, filters)
 
 
-@router.get("/{job_id}")
-def get_job(context: AppContext, job_id: str) -> Job:
+@router.get("/{job_id}", response_model=Job | WholeJob)
+def get_job(context: AppContext, job_id: str, view: runs.View = "brief") -> Response:
+    """`view=full` gives its runs whole, and its comparison."""
     with context.database.read() as session:
-        return jobs.find(session, job_id)
+        job = jobs.find(session, job_id)
+        if view == "full":
+            job = WholeJob(**dict(job) | dict(comparing.whole_runs(session, [job.id], Target())))
+    return Response(job.model_dump_json(), media_type="application/json")
 
 
 @router.get("/{job_id}/comparison")
-def get_comparison(context: AppContext, job_id: str) -> Comparison:
-    """One cell for each device and batch size."""
-    return compare(get_job(context, job_id).runs)
+def get_comparison(
+    context: AppContext, job_id: str, target: Annotated[Target, Query()]
+) -> Comparison:
+    """One cell for each device, batch size and setting, and the verdict."""
+    with context.database.read() as session:
+        return comparing.compare_ids(
+            session, [jobs.find_row(session, job_id).id], target
+        ).comparison
 
 
 @router.post("/{job_id}/cancel")
 def cancel_job(context: AppContext, job_id: str) -> Job:
     """Queued runs end at once, and running ones within two seconds. Finished epochs are kept."""
     lifecycle.cancel_job(context, job_id)
-    return get_job(context, job_id)
+    return _find(context, job_id)
 
 
 @router.post("/{job_id}/rerun", status_code=201)
 def rerun_job(context: AppContext, job_id: str) -> Job:
     """Queue a new job from the same request."""
-    return get_job(context, planning.repeat_job(context, job_id))
+    return _find(context, planning.repeat_job(context, job_id))
 
 
 @router.delete("/{job_id}", status_code=204)
 def delete_job(context: AppContext, job_id: str) -> None:
     """Stops its runs, and removes them with all that they recorded and wrote."""
     lifecycle.delete_job(context, job_id)
+
+
+def _find(context: AppContext, job_id: str) -> Job:
+    with context.database.read() as session:
+        return jobs.find(session, job_id)

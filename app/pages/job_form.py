@@ -1,5 +1,6 @@
 """What was typed in the form for a new job, or given in its address."""
 
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +8,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 from fitscope.app import workloads
-from fitscope.app.queue.request import BATCH_SIZE_PLACEHOLDER
 from fitscope.recording.values import storable
 
 UPLOAD = "upload"
@@ -15,7 +15,11 @@ PATH = "path"
 """The two choices that are not workloads: a file to upload, and a script on the worker's disk."""
 
 _PARAMETER = "parameters."
-_TEXT_FIELDS = ("name", "args", "batch_sizes", "epochs", "repeats", "time_limit_minutes")
+_PLACEHOLDER = re.compile(r"\{\w+\}")
+_TEXT_FIELDS = (
+    *("name", "args", "batch_sizes", "epochs", "repeats", "time_limit_minutes"),
+    *("threads", "precisions", "xla", "steps_per_execution", "backends", "vary", "fit"),
+)
 
 
 @dataclass
@@ -29,6 +33,7 @@ class JobForm:
     parameters: dict[str, str]
     """As typed."""
     trial: bool = False
+    quick: bool = False
     only_looking: bool = False
     """True when the form should come back with the upload's settings, and queue nothing."""
     errors: dict[str, str] = field(default_factory=dict)
@@ -61,6 +66,7 @@ class JobForm:
                 if key.startswith(tuple(prefixes))
             },
             trial=bool(joined("trial")),
+            quick=bool(joined("quick")),
             only_looking=bool(joined("look")),
         )
 
@@ -76,8 +82,15 @@ def prefilled_address(request: Mapping[str, Any]) -> str:
     query |= {f"{_PARAMETER}{k}": value for k, value in request.get("parameters", {}).items()}
     if seconds := query.pop("time_limit_seconds", None):
         query["time_limit_minutes"] = f"{seconds / 60:g}"
+    if query.pop("auto_range", False):
+        query["batch_sizes"] = [*query.get("batch_sizes", []), "auto"]
+    if "xla" in query:
+        query["xla"] = ["on" if each else "off" for each in query["xla"]]
+    if "vary" in query:
+        lists = query["vary"].items()
+        query["vary"] = "; ".join(f"{k} = {', '.join(map(str, values))}" for k, values in lists)
     if "args" in query:
         query["args"] = " ".join(
-            each if each == BATCH_SIZE_PLACEHOLDER else shlex.quote(each) for each in query["args"]
+            each if _PLACEHOLDER.fullmatch(each) else shlex.quote(each) for each in query["args"]
         )
     return f"/jobs/new?{urlencode(query, doseq=True)}"

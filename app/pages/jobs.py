@@ -4,10 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from fitscope.analysis.comparison import compare, device_labels
 from fitscope.app import jobs, workloads
+from fitscope.app.comparing import Target
 from fitscope.app.context import AppContext
-from fitscope.app.pages.new_job import prefilled_address
+from fitscope.app.pages.compare import comparison_values
+from fitscope.app.pages.job_form import prefilled_address
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.paging import Filters
 from fitscope.app.queue import lifecycle, planning
@@ -29,13 +30,16 @@ def jobs_page(
 
 
 @router.get("/{job_id}")
-def job_page(context: AppContext, request: Request, job_id: str) -> Response:
+def job_page(
+    context: AppContext, request: Request, job_id: str, target: Annotated[Target, Query()]
+) -> Response:
     with context.database.read() as session:
         job = jobs.find(session, job_id)
-    values = {
+        values = comparison_values(session, [job.id], target)
+    cells = values["compared"].comparison.cells
+    values |= {
         "job": job,
-        "comparison": compare(job.runs),
-        "labels": device_labels(job.runs),
+        "labels": {run_id: cell.label for cell in cells for run_id in cell.run_ids},
         "edit_address": prefilled_address(job.request),
         "broker_down": context.broker_down.is_set(),
     }

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from fitscope import units
 from fitscope.app import devices, workloads
 from fitscope.app.context import AppContext, Context
-from fitscope.app.pages.job_form import PATH, UPLOAD, JobForm, prefilled_address
+from fitscope.app.pages.job_form import PATH, UPLOAD, JobForm
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.problems import InvalidError, NotFoundError, from_validation, quoted
 from fitscope.app.queue import planning
@@ -19,8 +19,6 @@ from fitscope.app.workloads.arrival import Arrival
 from fitscope.app.workloads.multipart import Form, receive_form
 from fitscope.schemas import Device, Workload
 from fitscope.workloads import limits
-
-__all__ = ["prefilled_address", "router"]
 
 router = APIRouter()
 
@@ -115,6 +113,7 @@ def _read_request(form: JobForm, chosen: Workload | None) -> JobRequest:
         "parameters": {k: text for k, text in form.parameters.items() if text != defaults.get(k)},
         "time_limit_seconds": _to_seconds(form, minutes) if minutes else None,
         "trial": form.trial,
+        "quick": form.quick,
     }
     try:
         return JobRequest.model_validate(fields)

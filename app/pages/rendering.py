@@ -1,69 +1,19 @@
-"""Fills templates. Everything put into one is escaped."""
+"""The two answers that pages give."""
 
-import time
-from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fitscope import __version__, units
-from fitscope.hardware.metrics import METRICS, throttle_reason_names
-from fitscope.schemas import ACTIVE
+from fitscope.app.templates import fill
 
 
 def render(
     request: Request, template: str, values: Mapping[str, Any], status: int = 200
 ) -> HTMLResponse:
-    page = _environment().get_template(template)
-    return HTMLResponse(page.render(request=request, now=time.time(), **values), status)
+    return HTMLResponse(fill(template, request=request, **values), status)
 
 
 def see(address: str) -> RedirectResponse:
     return RedirectResponse(address, 303)
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("fitscope.frontend"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "number": units.number,
-        "whole": units.count,
-        "plural": units.plural,
-        "duration": units.duration,
-        "rough": units.rough_duration,
-        "size": units.size,
-        "utc": lambda seconds: datetime.fromtimestamp(seconds, UTC),
-        "flatten": lambda values: list(_flatten(values)),
-        "throttle_reasons": throttle_reason_names,
-    }
-    environment.globals |= {"version": __version__, "ACTIVE": ACTIVE, "METRICS": METRICS}
-    return environment
-
-
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Nested facts as rows of a label and a text, without those that are unknown."""
-    for key, value in values.items():
-        name = key if key.isupper() else key.removesuffix("_bytes").replace("_", " ")
-        label = f"{prefix} {name}".strip()
-        if isinstance(value, Mapping):
-            yield from _flatten(
-                value, "" if key in ("hardware", "versions", "variables") else label
-            )
-        elif isinstance(value, bool):
-            yield label, "yes" if value else "no"
-        elif isinstance(value, list):
-            yield label, ", ".join(map(str, value)) or "none"
-        elif isinstance(value, int) and key.endswith("_bytes"):
-            yield label, units.size(value)
-        elif value is not None:
-            yield label, f"{value:g}" if isinstance(value, float) else str(value)

@@ -9,7 +9,8 @@ from fitscope.app.context import Context
 from fitscope.app.problems import ConflictError
 from fitscope.app.queue import lifecycle, placement
 from fitscope.app.store.tables import AttemptRow, DeviceRow, HostRow, RunRow
-from fitscope.recording.protocol import Assignment, Overrides
+from fitscope.recording.overrides import Overrides
+from fitscope.recording.protocol import Assignment
 
 
 def claim(context: Context, run_id: str, device_id: str) -> Assignment:

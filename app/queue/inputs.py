@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from fitscope.app import workloads
 from fitscope.app.context import Context
 from fitscope.app.problems import InvalidError, NotFoundError, quoted
-from fitscope.app.queue.request import BATCH_SIZE_PLACEHOLDER, JobRequest
+from fitscope.app.queue.request import JobRequest
 from fitscope.schemas import Workload
 from fitscope.workloads.faults import listed
 
@@ -27,8 +27,8 @@ def choose_workload(context: Context, request: JobRequest) -> Workload:
         faults["data"] = "An .npz is for a model. Zip a script together with its data."
     if request.args and workload.kind == "model":
         faults["args"] = "A model takes no arguments."
-    elif not request.batch_sizes and any(BATCH_SIZE_PLACEHOLDER in each for each in request.args):
-        faults["args"] = f"{BATCH_SIZE_PLACEHOLDER} needs at least one batch size to stand for."
+    if workload.kind == "model" and any(name.startswith("-") for name in request.vary):
+        faults["vary"] = "A model takes no arguments."
     if faults:
         raise InvalidError(faults)
     return workload

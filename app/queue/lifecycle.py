@@ -1,7 +1,7 @@
 """Every change of a run's status, and of the job's status that follows from it."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from sqlalchemy import delete, select
@@ -9,12 +9,13 @@ from sqlalchemy.orm import Session
 
 from fitscope.app.context import Context
 from fitscope.app.problems import ConflictError, NotFoundError, quoted
+from fitscope.app.queue.run_rows import extend_range
 from fitscope.app.store import series
 from fitscope.app.store.database import after_commit
 from fitscope.app.store.tables import AttemptRow, JobRow, RunRow
 from fitscope.recording.events import EndEvent
 from fitscope.recording.values import storable
-from fitscope.schemas import ACTIVE, Status
+from fitscope.schemas import ACTIVE, job_status
 
 MAX_ATTEMPTS = 3
 
@@ -49,10 +50,12 @@ def end_attempt(
     run.ended_at = end.time
     if end.kind == "interrupted" and run.cancel_requested:
         run.status, run.error, run.error_kind = "cancelled", None, None
-    elif end.kind == "interrupted" and run.job_id and run.attempt < MAX_ATTEMPTS:
+    elif end.kind == "interrupted" and run.source == "queue" and run.attempt < MAX_ATTEMPTS:
         run.status, run.error, run.error_kind, run.ended_at = "queued", None, None, None
-    elif end.kind == "interrupted" and run.job_id:
+    elif end.kind == "interrupted" and run.source == "queue":
         run.error = f"{end.message} It was tried {MAX_ATTEMPTS} times."
+    if run.job_id:
+        extend_range(session, session.scalars(select(JobRow).where(JobRow.id == run.job_id)).one())
     runs_changed(context, session, [run])
 
 
@@ -66,27 +69,9 @@ def runs_changed(context: Context, session: Session, runs: Sequence[RunRow]) -> 
     after_commit(session, context.queue_changed.set)
 
 
-def job_status(runs: Iterable[tuple[str, str | None]]) -> Status:
-    """From each run's status and kind of error."""
-    outcomes = set(runs)
-    statuses = {status for status, _ in outcomes}
-    if statuses == {"queued"}:
-        return "queued"
-    if statuses & set(ACTIVE):
-        return "running"
-    if "cancelled" in statuses:
-        return "cancelled"
-    # That a batch size does not fit is one of the answers that a job is run to get.
-    failures = {kind for status, kind in outcomes if status == "failed"} - {"out_of_memory"}
-    return "failed" if failures or "succeeded" not in statuses else "succeeded"
-
-
 def cancel_run(context: Context, run_id: str) -> None:
     with context.database.write() as session:
-        run = lock_run(session, run_id)
-        if run.source != "queue" and run.status == "running":
-            raise ConflictError("This run was not started by the queue. Stop it where it runs.")
-        _cancel(context, session, [run])
+        _cancel(context, session, [lock_run(session, run_id)])
 
 
 def cancel_job(context: Context, job_id: str) -> None:
@@ -115,6 +100,8 @@ def _lock_job(session: Session, job_id: str) -> list[RunRow]:
 
 def _cancel(context: Context, session: Session, runs: list[RunRow]) -> None:
     active = [run for run in runs if run.status in ACTIVE]
+    if any(run.source != "queue" for run in active):
+        raise ConflictError("This was not started by the queue. Stop it where it runs.")
     for run in active:
         run.cancel_requested = True  # A running one ends when its worker has stopped it.
         if run.status == "queued":

@@ -2,23 +2,44 @@
 
 import re
 import shlex
-import unicodedata
-from itertools import pairwise
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from fitscope.app.problems import quoted
+from fitscope.app.queue import typed_lists
+from fitscope.recording.overrides import Backend, Precision
 from fitscope.recording.values import Text, storable
 
-MAX_RUNS = 500
+MAX_RUNS = typed_lists.MOST_ITEMS
 MAX_BATCH_SIZE = 2**24
 MAX_EPOCHS = 10**7
 BATCH_SIZE_PLACEHOLDER = "{batch_size}"
 
-_LONGEST_LIST_TEXT = 10_000
 _LONGEST_ARGUMENTS = 10_000
-_GROUPED_DIGITS = re.compile(r"[0-9]{1,3}(,[0-9]{3})+")
+_AUTO = re.compile(r"\bauto(matic)?\b", re.IGNORECASE)
+_NUMBERS = {
+    "batch_sizes": ("A batch size", MAX_BATCH_SIZE),
+    "threads": ("A number of threads", 4096),
+    "steps_per_execution": ("Steps per execution", 10**6),
+}
+_PRECISIONS = {
+    **dict.fromkeys(("float32", "fp32"), "float32"),
+    **dict.fromkeys(("mixed_float16", "fp16"), "mixed_float16"),
+    **dict.fromkeys(("mixed_bfloat16", "bf16"), "mixed_bfloat16"),
+}
+_BACKENDS = {"tensorflow": "tensorflow", "tf": "tensorflow", "jax": "jax"}
+_WORDS: dict[str, tuple[dict[str, Any], str]] = {
+    "precisions": (_PRECISIONS, "float32, mixed_float16 or mixed_bfloat16"),
+    "xla": ({"off": False, "false": False, "on": True, "true": True}, "off or on"),
+    "backends": (_BACKENDS | {"torch": "torch", "pytorch": "torch"}, "tensorflow, jax or torch"),
+}
 
 
 class JobRequest(BaseModel):
@@ -53,7 +74,20 @@ class JobRequest(BaseModel):
     devices: list[Annotated[Text, Field(max_length=200)]] = Field([], max_length=MAX_RUNS)
     """Kinds (`cpu`, `gpu`) or ids. Left out: a GPU if one is online, or else the CPU."""
     batch_sizes: list[int] = []
-    """A list, or text such as `32, 64`."""
+    """A list, or text such as `32, 64`, as every axis may be. `auto` sets `auto_range`."""
+    auto_range: bool = False
+    """Go on doubling the batch size until throughput flattens or memory runs out."""
+    threads: list[int] = []
+    precisions: list[Precision] = []
+    xla: list[bool] = []
+    steps_per_execution: list[int] = []
+    backends: list[Backend] = []
+    vary: dict[Text, list[Any]] = Field({}, max_length=10)
+    """Values to try for a top-level constant, a `{name}` in `args`, or a `--flag` to add."""
+    quick: bool = False
+    """Time a few steps of each run, and project the epoch."""
+    fit: int | None = None
+    """Which call of `fit` to time. Left out: the first."""
     epochs: int | None = None
     repeats: int = 1
     parameters: dict[Text, Any] = Field({}, max_length=200)
@@ -81,59 +115,49 @@ class JobRequest(BaseModel):
     def _read_devices(cls, value: Any) -> Any:
         return re.findall(r"[^\s,;]+", value) if isinstance(value, str) else value or []
 
-    @field_validator("batch_sizes", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _read_batch_sizes(cls, value: Any) -> list[int]:
-        if isinstance(value, str):
-            value = _split(value)
-        items = value if isinstance(value, list) else [] if value is None else [value]
-        if len(items) > MAX_RUNS:
-            raise ValueError(f"A job may have up to {MAX_RUNS} runs, not {len(items):,}")
-        sizes = (_whole_number(item, "A batch size", MAX_BATCH_SIZE) for item in items)
-        return list(dict.fromkeys(sizes))
+    def _read_auto(cls, fields: Any) -> Any:
+        sizes = fields.get("batch_sizes") if isinstance(fields, dict) else None
+        if isinstance(sizes, str) and _AUTO.search(sizes):
+            return fields | {"batch_sizes": _AUTO.sub("", sizes), "auto_range": True}
+        if isinstance(sizes, list) and "auto" in sizes:
+            return fields | {"batch_sizes": [n for n in sizes if n != "auto"], "auto_range": True}
+        return fields
 
-    @field_validator("epochs", "repeats", mode="before")
+    @field_validator(*_NUMBERS, mode="before")
+    @classmethod
+    def _read_numbers(cls, value: Any, info: ValidationInfo) -> list[int]:
+        return typed_lists.whole_numbers(value, *_NUMBERS[info.field_name or ""])
+
+    @field_validator(*_WORDS, mode="before")
+    @classmethod
+    def _read_words(cls, value: Any, info: ValidationInfo) -> list[Any]:
+        return typed_lists.choices(value, *_WORDS[info.field_name or ""])
+
+    @field_validator("vary", mode="before")
+    @classmethod
+    def _read_vary(cls, value: Any) -> Any:
+        lists = typed_lists.named_lists(value) if isinstance(value, str) else value or {}
+        if not isinstance(lists, dict):
+            return lists
+        return {
+            name: typed_lists.items_of(
+                typed_lists.values_of(values) if isinstance(values, str) else values
+            )
+            for name, values in storable(lists).items()
+        }
+
+    @field_validator("epochs", "repeats", "fit", mode="before")
     @classmethod
     def _read_count(cls, value: Any, info: ValidationInfo) -> int | None:
-        is_epochs = info.field_name == "epochs"
+        name = info.field_name
         if value is None or (isinstance(value, str) and not value.strip()):
-            return None if is_epochs else 1
-        most = MAX_EPOCHS if is_epochs else MAX_RUNS
-        return _whole_number(value, f"The number of {info.field_name}", most)
+            return 1 if name == "repeats" else None
+        what = "The number of the fit" if name == "fit" else f"The number of {name}"
+        return typed_lists.whole_number(value, what, MAX_RUNS if name == "repeats" else MAX_EPOCHS)
 
     @field_validator("parameters", mode="before")
     @classmethod
     def _read_parameters(cls, value: Any) -> Any:
         return storable(value) if value is not None else {}
-
-
-def _split(text: str) -> list[str]:
-    if len(text) > _LONGEST_LIST_TEXT:
-        raise ValueError(f"That is too long for a list of up to {MAX_RUNS} numbers")
-    text = "".join(
-        letter
-        for letter in unicodedata.normalize("NFKC", text)
-        if unicodedata.category(letter) != "Cf"  # Pasted text brings invisible marks.
-    )
-    items = re.findall(r"[^\s,;、]+", text.strip().lstrip("[(").rstrip("])"))
-    for before, item in pairwise(items):
-        if re.fullmatch(r"0[0-9]{2}", item):
-            raise ValueError(
-                f"{quoted(f'{before},{item}')} could be one number or two. "
-                "Write numbers without thousands separators"
-            )
-    return items
-
-
-def _whole_number(value: Any, what: str, most: int) -> int:
-    if isinstance(value, str):
-        text = unicodedata.normalize("NFKC", value).strip()
-        if _GROUPED_DIGITS.fullmatch(text) or re.fullmatch(r"[+-]?[0-9]{1,18}", text):
-            value = int(text.replace(",", ""))
-    elif isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, int):
-        raise ValueError(f"{what} must be a whole number, not {quoted(storable(str(value)))}")
-    if not 1 <= value <= most:
-        raise ValueError(f"{what} must be from 1 to {most:,}, not {str(value)[:40]}")
-    return value

@@ -88,6 +88,7 @@ class JobRow(Base):
     key: Mapped[int] = mapped_column(primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
     kind: Mapped[str]
+    source: Mapped[str] = mapped_column(default="queue")
     name: Mapped[str]
     workload: Mapped[str]
     search_text: Mapped[str]
@@ -109,6 +110,7 @@ class RunRow(Base):
     name: Mapped[str]
     source: Mapped[str] = mapped_column(default="queue")
     workload: Mapped[str | None]
+    script: Mapped[str | None] = mapped_column(index=True)
     search_text: Mapped[str]
     overrides: Mapped[Object]
     args: Mapped[list[Any]] = mapped_column(default=list)

@@ -21,6 +21,7 @@ def upgrade() -> None:
         sa.Column("key", INTEGER, nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("workload", sa.Text(), nullable=False),
         sa.Column("search_text", sa.Text(), nullable=False),
@@ -87,6 +88,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("workload", sa.Text(), nullable=True),
+        sa.Column("script", sa.Text(), nullable=True),
         sa.Column("search_text", sa.Text(), nullable=False),
         sa.Column("overrides", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("args", sa.JSON(), nullable=False),
@@ -119,6 +121,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_runs_job_id"), "runs", ["job_id"], unique=False)
+    op.create_index(op.f("ix_runs_script"), "runs", ["script"], unique=False)
     op.create_index(op.f("ix_runs_status_key"), "runs", ["status", "key"], unique=False)
     op.create_table(
         "attempts",

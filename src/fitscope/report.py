@@ -1,7 +1,7 @@
 """The short report on a run, as text for a terminal and as HTML for a notebook."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
 
@@ -43,18 +43,21 @@ class Summary:
         return f"<div><b>{escape(self.title)}</b><table>{rows}</table><p>{footer}</p></div>"
 
 
-def summarise(run: Run, load: Mapping[str, float] | None = None) -> Summary:
+def summarise(run: Run) -> Summary:
     state: str = "was interrupted" if run.error_kind == "interrupted" else run.status
     if run.status in ("queued", "running"):
         state = f"is {run.status}"
     elif run.started_at and run.ended_at:
         state += f" after {units.duration(run.ended_at - run.started_at)}"
-    rows = [*_training(run), *_machine(run, load or {}), *_warnings(run)]
+    rows = [*_epoch_time(run), *_training(run), *_machine(run), *_warnings(run)]
     return Summary(f"fitscope: {run.name} {state} (run {run.id})", rows)
 
 
-def _training(run: Run) -> Iterator[tuple[str, str]]:
-    if run.epoch_seconds is not None:
+def _epoch_time(run: Run) -> Iterator[tuple[str, str]]:
+    if run.projection:
+        steps = units.plural(run.projection.steps_timed, "step")
+        yield "Epoch time", f"{units.duration(run.epoch_seconds)}, projected from {steps}"
+    elif run.epoch_seconds is not None:
         basis = f"median of {run.steady_epochs:,} after warm-up"
         if run.stages > 1:
             basis += f", of the longest of {run.stages} stages"
@@ -63,6 +66,9 @@ def _training(run: Run) -> Iterator[tuple[str, str]]:
         yield "Epoch time", f"{units.duration(run.epoch_seconds)}, {basis}"
     elif run.epochs_done:
         yield "Epoch time", "not measured: no whole epoch followed the warm-up"
+
+
+def _training(run: Run) -> Iterator[tuple[str, str]]:
     if run.warmup_seconds is not None:
         yield "Warm-up", units.duration(run.warmup_seconds)
     if run.samples_per_second:
@@ -79,7 +85,8 @@ def _training(run: Run) -> Iterator[tuple[str, str]]:
         yield "Calls", f"{calls.count:,} of {method}{spent}"
 
 
-def _machine(run: Run, load: Mapping[str, float]) -> Iterator[tuple[str, str]]:
+def _machine(run: Run) -> Iterator[tuple[str, str]]:
+    load = run.load.model_dump(exclude_none=True)
     if run.device_kind:
         name = f" ({run.device_name})" if run.device_name else ""
         idle = run.device_kind == "cpu" and run.environment.get("cards")

@@ -1,13 +1,16 @@
 """Runs, jobs and devices as the API returns them."""
 
+import secrets
+from collections.abc import Iterable
 from typing import Generic, Literal, TypeVar
 
 from pydantic import Field, computed_field
 
+from fitscope.analysis.load import Load
 from fitscope.analysis.timing import Timing
 from fitscope.recording.events import FailureKind, OtherProcess, Source
-from fitscope.recording.measurements import Calls, Epoch, Fit, Progress
-from fitscope.recording.protocol import Constant, DeviceKind, Overrides
+from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
+from fitscope.recording.overrides import Constant, DeviceKind, Overrides
 from fitscope.recording.values import Json, Record
 from fitscope.workloads.limits import Kind
 
@@ -15,6 +18,25 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 
 Item = TypeVar("Item")
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+def job_status(runs: Iterable[tuple[str, str | None]]) -> Status:
+    """From each run's status and kind of error."""
+    outcomes = set(runs)
+    statuses = {status for status, _ in outcomes}
+    if statuses == {"queued"}:
+        return "queued"
+    if statuses & set(ACTIVE):
+        return "running"
+    if "cancelled" in statuses:
+        return "cancelled"
+    # That a batch size does not fit is one of the answers that a job is run to get.
+    failures = {kind for status, kind in outcomes if status == "failed"} - {"out_of_memory"}
+    return "failed" if failures or "succeeded" not in statuses else "succeeded"
 
 
 class Page(Record, Generic[Item]):
@@ -117,6 +139,8 @@ class RunBrief(Timing):
     name: str = Field(examples=["tabular-mlp"])
     source: Source = "queue"
     """`command` is `fitscope run`. `callback` is `fitscope.Callback` or `fitscope.record`."""
+    script: str | None = Field(None, examples=["train.py"])
+    """A built-in's id or a file's name, which stays the same as the file is edited."""
     workload: str | None = Field(None, examples=["tabular-mlp"])
     status: Status
     error: str | None = None
@@ -138,7 +162,7 @@ class RunBrief(Timing):
     """For a model, the id of its .npz. Null when its data is generated."""
     repeat: int = 1
     trial: bool = False
-    """True when the run ends with the script's first `fit`, and its saves are discarded."""
+    """True when the run ends with the `fit` that it times, and its saves are discarded."""
     attempt: int = 0
     """How many times it has been started."""
     time_limit_seconds: float | None = None
@@ -160,6 +184,9 @@ class RunBrief(Timing):
     """The latest epoch's."""
     diverged: bool = False
     """True once a loss has been NaN or infinite."""
+    load: Load = Load()
+    projection: Projection | None = None
+    """What a quick trial timed."""
 
 
 class Run(RunBrief):
@@ -182,10 +209,19 @@ class Run(RunBrief):
     traceback: str | None = None
     exit_code: int | None = None
 
+    @property
+    def timed_fit(self) -> Fit | None:
+        """The one that its headline figures describe."""
+        number = next((epoch.fit for epoch in self.epochs if epoch.stage == self.stage), None)
+        found = [fit for fit in self.fits if fit.fit == number] or self.fits
+        return found[-1] if found else None
+
 
 class Job(Record):
     id: str = Field(examples=["9b3d6f20c1aa"])
     kind: Literal["train"] = "train"
+    source: Source = "queue"
+    """`sweep` is `fitscope sweep`, whose runs appear one by one as they start."""
     name: str = Field(examples=["tabular-mlp"])
     workload: str = Field(examples=["tabular-mlp"])
     status: Status

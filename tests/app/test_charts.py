@@ -1,8 +1,10 @@
 import time
+from typing import get_args
 
 import plotly.graph_objects as go
 import pytest
 
+from fitscope.charts.comparison import Name
 from tests.support.lab import device, epoch
 
 HOSTILE = '<a href="x">%{y}</a>'
@@ -23,7 +25,19 @@ def recorded(site):
     )
     on_gpu.finish()
     site.claim_offers()[0].finish(status="failed", kind="out_of_memory", message="Full.")
-    return {"job": job["id"], "run": on_gpu.run_id, "failed": job["runs"][1]["id"]}
+    grid = site.submit(devices=["gpu", "cpu"], batch_sizes=[8, 64])
+    for seconds in (4, 3, 2):
+        (attempt,) = site.claim_offers()
+        attempt.send({"type": "sample", "values": {"process_memory_bytes": 2**30}})
+        attempt.send(*(epoch(n, seconds, batch_size=8, metrics={"loss": 1 / n}) for n in (1, 2)))
+        attempt.finish()
+    site.claim_offers()[0].finish(status="failed", kind="out_of_memory", message="Full.")
+    return {
+        "job": job["id"],
+        "grid": grid["id"],
+        "run": on_gpu.run_id,
+        "failed": job["runs"][1]["id"],
+    }
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
@@ -35,8 +49,8 @@ def recorded(site):
             for run in ("run", "failed")
             for name in ("load", "epochs", "metric")
         ),
-        "/jobs/{job}/charts/epoch-time",
-        "/jobs/{job}/charts/throughput",
+        *(f"/jobs/{{job}}/charts/{name}" for name in get_args(Name)),
+        *(f"/jobs/{{grid}}/charts/{name}" for name in get_args(Name)),
         "/devices/a-gpu/charts/load",
         "/devices/a-cpu/charts/load",
     ],
@@ -59,21 +73,23 @@ def test_a_nan_loss_is_a_named_gap(site, recorded):
 
 
 def test_the_comparison_has_a_line_for_each_device(site, recorded):
-    figure = site.get(f"/jobs/{recorded['job']}/charts/epoch-time")
-    assert [(trace["x"], trace["y"]) for trace in figure["data"]] == [([32], [3]), ([32], [None])]
+    figure = site.get(f"/jobs/{recorded['grid']}/charts/epoch-time")
+    lines = [(trace["x"], trace["y"]) for trace in figure["data"]]
+    assert lines == [([8, 64], [4, 2]), ([8, 64], [3, None])]
     assert figure["layout"]["annotations"][0]["text"] == "out of memory"
 
 
 def test_users_text_stays_text_in_labels(site, recorded):
     by_metric = site.get(f"/runs/{recorded['run']}/charts/metric", name=HOSTILE)
-    by_device = site.get(f"/jobs/{recorded['job']}/charts/throughput")
+    by_device = site.get(f"/jobs/{recorded['grid']}/charts/throughput")
     escaped = '&lt;a href="x"&gt;%&#123;y}&lt;/a&gt;'
     assert by_metric["data"][0]["name"] == by_device["data"][0]["name"] == escaped
     assert by_metric["layout"]["yaxis"]["title"]["text"] == escaped
 
 
 @pytest.mark.parametrize(
-    "path", ["/jobs", "/runs", "/devices", "/jobs/new", "/jobs/{job}", "/runs/{run}"]
+    "path",
+    ["/jobs", "/runs", "/devices", "/jobs/new", "/jobs/{job}", "/jobs/{grid}", "/runs/{run}"],
 )
 def test_users_text_stays_text_in_pages(site, recorded, path):
     page = site.http.get(path.format(**recorded)).raise_for_status().text

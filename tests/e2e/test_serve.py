@@ -89,7 +89,8 @@ def test_a_second_server_on_the_same_data_is_sent_to_the_first(server):
 def test_a_killed_worker_is_replaced_and_its_run_retried(server, victim):
     path = start(server, STUBBORN)
     pids = stubborn_pids(server, path)
-    (worker,) = [process for process in server.descendants() if victim in process.cmdline()]
+    family = filter(is_alive, server.descendants())  # The script leaves a zombie of its own.
+    (worker,) = [process for process in family if victim in process.cmdline()]
     worker.kill()
     server.until(path, lambda run: run["attempt"] == 2)
     assert not any(map(psutil.pid_exists, pids))

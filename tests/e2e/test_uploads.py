@@ -149,13 +149,12 @@ def test_a_password_prompt_cannot_hang(server):
 
 
 @pytest.mark.parametrize("start_up", ["forked", "fresh: environ"])
-def test_a_script_cannot_pick_a_backend_that_opens_windows(server, tmp_path, start_up):
-    (tmp_path / "matplotlib.py").write_text("def use(backend, force=True):\n    print(backend)")
-    source = (
-        f"import sys  # {start_up}\nsys.path.insert(0, {str(tmp_path)!r})\nimport matplotlib\n"
-        "matplotlib.use('TkAgg')\nmatplotlib.use(backend='WebAgg')\nmatplotlib.use('pdf')"
+def test_a_script_cannot_pick_a_backend_that_opens_windows(server, start_up):
+    choices = ("'TkAgg'", "backend='WebAgg'", "'pdf'")
+    source = f"import matplotlib  # {start_up}\n" + "".join(
+        f"matplotlib.use({choice})\nprint('>', matplotlib.get_backend())\n" for choice in choices
     )
-    assert finish(server, server.upload(source))["output"] == "agg\nagg\npdf\n"
+    assert finish(server, server.upload(source))["output"].endswith("> agg\n> agg\n> pdf\n")
 
 
 def test_files_saved_above_the_scripts_folder_are_kept(server):

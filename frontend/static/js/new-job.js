@@ -1,5 +1,6 @@
 // Conveniences for the new-job form, which also works without them.
 
+const AXES = ["batch_sizes", "threads", "precisions", "xla", "steps_per_execution", "backends"];
 const element = (/** @type {string} */ id) =>
   /** @type {HTMLInputElement} */ (document.getElementById(id));
 const form = /** @type {HTMLFormElement} */ (document.getElementById("new-job"));
@@ -28,10 +29,21 @@ function showChoices() {
   element("args").disabled = isModel;
   element("args").parentElement?.toggleAttribute("hidden", isModel);
 
-  const sizes = new Set(String(values.get("batch_sizes")).match(/\d+/g)).size || 1;
-  const runs = values.getAll("devices").length * sizes * (Number(values.get("repeats")) || 1);
-  const text = runs > 1 ? `${runs} runs. ${trialNote}` : runs ? "1 run, of the whole script." : "";
-  plan.textContent = values.has("trial") ? trialNote : text;
+  plan.textContent = describePlan(values);
+}
+
+/** @param {FormData} values */
+function describePlan(values) {
+  const typed = (/** @type {string} */ name) => String(values.get(name) ?? "");
+  if (/auto/i.test(typed("batch_sizes"))) return `As many runs as it takes. ${trialNote}`;
+  const ownLists = typed("vary").split(/(?:^|;)[^;,=]*=/);
+  const runs = [...AXES.map(typed), ...ownLists].reduce(
+    (product, list) => product * (new Set(list.match(/[^\s,;]+/g)).size || 1),
+    values.getAll("devices").length * (Number(typed("repeats")) || 1),
+  );
+  if (runs > 1) return `${runs} runs. ${trialNote}`;
+  if (values.has("trial") || values.has("quick") || typed("fit")) return trialNote;
+  return runs ? "1 run, of the whole script." : "";
 }
 
 /** @param {HTMLInputElement} input */

@@ -32,15 +32,15 @@ def job_fraction_done(runs: Sequence[RunBrief]) -> float:
 
 
 def job_seconds_left(runs: Sequence[RunBrief], now: float) -> float | None:
-    """None until every device that still has work has a run to judge by.
+    """None until there is a run to judge by.
 
-    A queued run is taken to last as long as those of its cell, or else of its device.
+    A queued run is taken to last as long as those of its cell, or else its device, or else any.
     """
     lengths: dict[object, list[float]] = defaultdict(list)
     for run in runs:
         if (length := _expected_length(run, now)) is not None:
-            lengths[run.device].append(length)
-            lengths[run.device, run.overrides.batch_size].append(length)
+            for group in _groups(run):
+                lengths[group].append(length)
     typical = {group: median(values) for group, values in lengths.items()}
     active = [run for run in runs if run.status in ACTIVE]
     cpu_seconds = 0.0
@@ -48,7 +48,7 @@ def job_seconds_left(runs: Sequence[RunBrief], now: float) -> float | None:
     for run in active:
         left = run.seconds_left
         if left is None:
-            whole = typical.get((run.device, run.overrides.batch_size), typical.get(run.device))
+            whole = next((typical[group] for group in _groups(run) if group in typical), None)
             spent = now - run.started_at if run.status == "running" and run.started_at else 0
             if whole is None or spent > whole:
                 return None
@@ -58,6 +58,11 @@ def job_seconds_left(runs: Sequence[RunBrief], now: float) -> float | None:
         else:
             gpu_seconds[run.device] += left / _cards_at_work(run.device, active)
     return cpu_seconds + max(gpu_seconds.values(), default=0) if active else None
+
+
+def _groups(run: RunBrief) -> list[object]:
+    cell = run.device, run.overrides.model_dump_json()
+    return [cell, (run.device, run.overrides.batch_size), run.device, ()]
 
 
 def _expected_length(run: RunBrief, now: float) -> float | None:

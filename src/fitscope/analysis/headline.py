@@ -1,10 +1,11 @@
 """A run's headline figures, which are stored with it so that lists never read epochs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fitscope.analysis.timing import TimedEpoch, Timing, main_stage, summarise
-from fitscope.recording.measurements import Epoch, Fit, Progress
+from fitscope.analysis.load import LoadTally
+from fitscope.analysis.timing import TimedEpoch, Timing, main_stage, project, summarise
+from fitscope.recording.measurements import Epoch, Fit, Progress, Projection
 from fitscope.recording.values import Record
 
 _ALWAYS_SUMMARISE_UP_TO = 200
@@ -29,6 +30,8 @@ class Headline(Record):
     """Of the fit in progress, once it has finished an epoch."""
     fit: int = 0
     framework_peak_bytes: int | None = None
+    projection: Projection | None = None
+    load: LoadTally = LoadTally()
 
     def add_fit(self, fit: Fit) -> None:
         if fit.fit > self.fit:
@@ -37,8 +40,18 @@ class Headline(Record):
         if not self.epochs_done:
             self.batch_size = fit.settings.batch_size
 
+    def add_sample(self, values: Mapping[str, float | None]) -> None:
+        at = self.progress  # The first step compiles, which is no training load.
+        is_training = at is not None and (at.step > 0 or at.epoch > self.first_epoch)
+        self.load.add(values, is_training=is_training)
+
+    def add_projection(self, projection: Projection) -> None:
+        self.projection = Projection(**projection.model_dump())
+        self.batch_size = projection.batch_size or self.batch_size
+
     def add_progress(self, at: Progress) -> None:
         self.progress, since = at, self.pace_since
+        self.framework_peak_bytes = at.framework_peak_bytes or self.framework_peak_bytes
         if since is None or (since.fit, since.epoch) != (at.fit, at.epoch):
             self.pace_since = at if at.step else None
         elif at.step > since.step and at.phase == "training":
@@ -48,6 +61,7 @@ class Headline(Record):
 
     def add_epochs(self, new: Sequence[Epoch]) -> None:
         self.epochs_done += len(new)
+        self.framework_peak_bytes = new[-1].framework_peak_bytes or self.framework_peak_bytes
         self.stage = new[-1].stage if new[-1].fit == self.fit else None
         by_interest = sorted(new[-1].metrics.items(), key=lambda item: "loss" not in item[0])
         self.metrics = dict(by_interest[:_MOST_METRICS])
@@ -68,5 +82,8 @@ class Headline(Record):
 
     def figures(self) -> dict[str, Any]:
         """As fields of a run."""
-        shown = {"batch_size", "epochs_done", "metrics", "diverged"}
-        return self.timing.model_dump() | self.model_dump(include=shown)
+        shown = {"batch_size", "epochs_done", "metrics", "diverged", "projection"}
+        timing = project(self.projection) if self.projection else self.timing
+        load = self.load.to_load()
+        load.framework_peak_bytes = self.framework_peak_bytes
+        return timing.model_dump() | self.model_dump(include=shown) | {"load": load}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from fitscope.recording.protocol import DeviceKind
+from fitscope.recording.overrides import DeviceKind
 
 
 class Location(NamedTuple):

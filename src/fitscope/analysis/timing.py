@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Protocol
 
+from pydantic import NonNegativeFloat
+
+from fitscope.recording.measurements import Projection
 from fitscope.recording.values import Record
 
 
@@ -28,17 +31,17 @@ class TimedEpoch(Protocol):
 class Timing(Record):
     """Of the model and batch size that took the most time, where a script has several."""
 
-    epoch_seconds: float | None = None
+    epoch_seconds: NonNegativeFloat | None = None
     """The median wall time of the epochs after warm-up. Null until there is one."""
-    samples_per_second: float | None = None
+    samples_per_second: NonNegativeFloat | None = None
     """An epoch's samples over `epoch_seconds`."""
-    epoch_seconds_min: float | None = None
-    epoch_seconds_max: float | None = None
-    step_seconds: float | None = None
+    epoch_seconds_min: NonNegativeFloat | None = None
+    epoch_seconds_max: NonNegativeFloat | None = None
+    step_seconds: NonNegativeFloat | None = None
     """The median of those epochs' median step times."""
-    warmup_seconds: float | None = None
+    warmup_seconds: NonNegativeFloat | None = None
     """The wall time of the first epoch, which traces and compiles."""
-    samples_per_epoch: float | None = None
+    samples_per_epoch: NonNegativeFloat | None = None
     steady_epochs: int = 0
     """How many epochs `epoch_seconds` is the median of."""
     stage: int | None = None
@@ -47,6 +50,8 @@ class Timing(Record):
     """How many models, compilations or batch sizes the run's epochs are of."""
     samples_vary: bool = False
     """True when those epochs differed in size, so that no one epoch time describes them."""
+    projected: bool = False
+    """True when a quick trial worked these figures out from a few steps."""
 
 
 def main_stage(epochs: Iterable[TimedEpoch]) -> list[TimedEpoch]:
@@ -75,6 +80,18 @@ def summarise(epochs: Sequence[TimedEpoch]) -> Timing:
         stage=stage[0].stage,
         stages=len(_alike(epochs)),
         samples_vary=not is_same_work(sizes),
+    )
+
+
+def project(projection: Projection) -> Timing:
+    epoch_seconds, compiling = projection.epoch_seconds, projection.compile_seconds
+    return Timing(
+        epoch_seconds=epoch_seconds,
+        samples_per_second=projection.samples_per_second,
+        step_seconds=projection.step_seconds,
+        warmup_seconds=epoch_seconds + compiling if epoch_seconds and compiling else None,
+        samples_per_epoch=projection.samples_per_epoch,
+        projected=True,
     )
 
 

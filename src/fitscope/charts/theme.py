@@ -1,6 +1,8 @@
 """The look that every figure shares. A colour means the same thing everywhere."""
 
 import html
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, Literal
 
 Theme = Literal["light", "dark"]
@@ -25,6 +27,7 @@ _SERIES = {
     "cpu": (("#2563eb", "#6ea0ff"), ("#8b3fd9", "#c497ff"), ("#0e7490", "#4fd1ee")),
     "gpu": (("#0b8a5c", "#3ddc9b"), ("#6b8a00", "#b9dc3d"), ("#b45309", "#fba14b")),
 }
+_MORE_SERIES = (("#c2267d", "#ff82c3"), ("#b86e00", "#f5b544"), ("#30384a", "#d5dbe8"))
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "hexagon", "cross")
 
 
@@ -34,8 +37,18 @@ def colour(meaning: str, theme: Theme) -> str:
 
 def device_colour(kind: str | None, place: int, theme: Theme) -> str:
     """For the `place`th device of a kind in one figure."""
-    shades = _SERIES[kind or "cpu"]
+    shades = _SERIES[kind or "cpu"] + _MORE_SERIES
     return shades[place % len(shades)][theme == "dark"]
+
+
+def device_colours(kinds: Sequence[str | None], theme: Theme) -> list[str]:
+    """One for each line of a figure, from the kind of its device."""
+    seen: Counter[str | None] = Counter()
+    shades = []
+    for kind in kinds:
+        shades.append(device_colour(kind, seen[kind], theme))
+        seen[kind] += 1
+    return shades
 
 
 def label(text: str) -> str:

@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from fitscope import __version__
-from fitscope.cli import hosting, reading, running, submitting
+from fitscope.cli import comparing, hosting, reading, running, submitting
 from fitscope.errors import FitscopeError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-for group in (hosting, running, submitting, reading):
+for group in (hosting, running, comparing, submitting, reading):
     app.add_typer(group.commands)
 
 

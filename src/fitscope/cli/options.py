@@ -1,7 +1,7 @@
 """Options that several commands share, so that they read the same in each."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,7 +18,45 @@ JsonFile = Annotated[
     Path | None,
     typer.Option("--json", metavar="FILE", help="Write what the API would return. - is stdout."),
 ]
+HtmlFile = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Write a self-contained report.")
+]
+CsvFile = Annotated[
+    Path | None, typer.Option("--csv", metavar="FILE", help="Write a row for each cell.")
+]
+Devices = Annotated[str | None, typer.Option(help="Kinds or ids, such as cpu,gpu.")]
+Epochs = Annotated[int | None, typer.Option(help="Instead of the script's own.")]
+Constants = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Change a top-level constant."),
+]
+Name = Annotated[str | None, typer.Option(help="To find it by.")]
+TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="For each run.")]
+Quick = Annotated[bool, typer.Option("--quick", help="Time a few steps, and project the epoch.")]
+Fit = Annotated[int | None, typer.Option(help="Which call of fit to time. By default, the first.")]
+
+
+def _axis(help_text: str, *flags: str, metavar: str = "LIST") -> Any:
+    return typer.Option(*flags, help=help_text, metavar=metavar, rich_help_panel="Axes")
+
+
+BatchSizes = Annotated[str | None, _axis("Such as 32,256. auto doubles it while that pays.")]
+Threads = Annotated[str | None, _axis("CPU threads, such as 1,2,4.")]
+Precisions = Annotated[str | None, _axis("Of float32, mixed_float16 and mixed_bfloat16.")]
+Xla = Annotated[str | None, _axis("off,on.")]
+StepsPerExecution = Annotated[str | None, _axis("Such as 1,32.")]
+Backends = Annotated[str | None, _axis("Of tensorflow, jax and torch.")]
+Vary = Annotated[
+    list[str] | None,
+    _axis("A constant, a {NAME} in ARGS, or a flag: --vary=--lr=0.1,0.01", metavar="NAME=LIST"),
+]
 Identifier = Annotated[str, typer.Argument(metavar="ID", help="Of a job or a run.")]
+
+
+def read_constants(given: list[str] | None) -> dict[str, str]:
+    if bad := [text for text in given or [] if "=" not in text]:
+        raise FitscopeError(f"--set takes NAME=VALUE, not “{bad[0]}”.")
+    return dict(text.split("=", 1) for text in given or [])
 
 
 def check_writable(path: Path | None) -> None:

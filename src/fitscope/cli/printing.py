@@ -1,25 +1,31 @@
 """Prints jobs, runs and lists. Users' text is never read as markup or as a terminal's codes."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console
 from rich.table import Column, Table
 
 from fitscope import report, units
+from fitscope.analysis.comparison import Cell, Comparison
+from fitscope.analysis.comparison.quality import Quality
+from fitscope.analysis.comparison.wording import describe_ratio
 from fitscope.cli.options import write_text
 from fitscope.client import Client
 from fitscope.schemas import Device, Job, Run, RunBrief, Workload
 
 Item = RunBrief | Job | Device | Workload
 
-_FIGURES = ("Batch", "Epoch time (s)", "Samples/s", "Warm-up (s)", "Runs", "Runs timed")
+_FIGURES = ("Batch", "Epoch time (s)", "Samples/s", "Runs", "To target", "Full training")
 
 
 def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
     if json_file:
-        write_text(json_file, item.model_dump_json(indent=1))
+        whole = client.whole_job(item) if isinstance(item, Job) else item
+        write_text(json_file, whole.model_dump_json(indent=1))
         if str(json_file) == "-":
             return
     if isinstance(item, Job) and len(item.runs) > 1:
@@ -33,30 +39,54 @@ def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
 
 def print_list(items: Sequence[Item], noun: str) -> None:
     if items:
-        _print_table(map(_row, items))
+        _print_table(map(_row, items), sys.stdout)
     else:
         print(f"No {noun}.")
 
 
-def _print_job(client: Client, job: Job) -> None:
-    comparison = client.comparison(job)
-    print(report.plain(f"fitscope: {job.name}, {job.status} (job {job.id})"))
-    _print_table(
-        {
-            "Device": cell.device_label,
-            "Batch": units.count(cell.batch_size),
-            "Epoch time (s)": units.number(cell.epoch_seconds),
-            "Samples/s": units.number(cell.samples_per_second),
-            "Runs timed": f"{cell.repeats} of {len(cell.run_ids)}",
-            "Status": (cell.error_kind or cell.status).replace("_", " "),
-            "Id": cell.run_ids[0],
-        }
-        for cell in comparison.cells
+def print_comparison(comparison: Comparison, stream: TextIO, *, with_verdict: bool = True) -> None:
+    cells, quality = comparison.cells, comparison.quality
+    rows = [_cell_row(cell, quality) for cell in cells]
+    filled = [name for name in rows[0] if any(row[name] not in ("", units.UNKNOWN) for row in rows)]
+    _print_table(({name: row[name] for name in filled} for row in rows), stream)
+    verdict = [*comparison.verdict.sentences, *(quality.sentences if quality else [])]
+    paragraphs = (
+        verdict if with_verdict else [],
+        [f"Failed: {error}" for error in dict.fromkeys(cell.error for cell in cells) if error],
+        [f"Warning: {warning}" for warning in comparison.warnings],
+        [f"Note: {note}" for note in comparison.notes],
     )
-    errors = dict.fromkeys(cell.error for cell in comparison.cells)
-    for line in (comparison.summary, *errors, *comparison.notes, f"{client.url}/jobs/{job.id}"):
-        if line:
-            print(report.plain(line))
+    for lines in filter(None, paragraphs):
+        print("", *map(report.plain, lines), sep="\n", file=stream)
+    print(file=stream)
+
+
+def _print_job(client: Client, job: Job) -> None:
+    print(report.plain(f"fitscope: {job.name}, {job.status} (job {job.id})"))
+    print_comparison(client.comparison(job), sys.stdout)
+    print(f"{client.url}/jobs/{job.id}")
+
+
+def _cell_row(cell: Cell, quality: Quality | None) -> dict[str, str]:
+    flags = {
+        (cell.error_kind or cell.status).replace("_", " "): cell.status != "succeeded",
+        "projected": cell.projected,
+        "disturbed": cell.disturbances,
+    }
+    arrival = units.duration(cell.seconds_to_target)
+    if quality and cell.best_quality is not None and cell.seconds_to_target is None:
+        arrival = "never"
+    ratio = cell.against_baseline
+    return {
+        "Cell": cell.label + "".join(f" ({flag})" for flag, is_so in flags.items() if is_so),
+        "Epoch time (s)": units.number(cell.epoch_seconds),
+        "Samples/s": units.number(cell.samples_per_second),
+        "Runs": f"{cell.repeats} of {len(cell.run_ids)}",
+        "Against the first (95%)": describe_ratio(ratio) if ratio else "",
+        "To target": arrival,
+        "Full training": units.duration(cell.full_seconds),
+        "Energy (Wh)": units.number(cell.full_energy_watt_hours),
+    }
 
 
 def _row(item: Item) -> dict[str, str]:
@@ -72,12 +102,13 @@ def _row(item: Item) -> dict[str, str]:
     return row | {
         "Device": item.device_kind or units.UNKNOWN,
         "Batch": units.count(item.batch_size),
-        "Epoch time (s)": units.number(item.epoch_seconds),
+        "Epoch time (s)": units.number(item.epoch_seconds)
+        + (", projected" if item.projected else ""),
         "Samples/s": units.number(item.samples_per_second),
     }
 
 
-def _print_table(rows: Iterable[dict[str, str]]) -> None:
+def _print_table(rows: Iterable[dict[str, str]], stream: TextIO) -> None:
     rows = list(rows)
     columns = [
         Column(
@@ -91,6 +122,6 @@ def _print_table(rows: Iterable[dict[str, str]]) -> None:
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(report.plain, row.values()))
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = Console(file=stream, markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 1000  # One line a row, for grep.
     console.print(table)

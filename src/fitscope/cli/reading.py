@@ -58,25 +58,31 @@ def show(identifier: Identifier, json_file: JsonFile = None) -> None:
 
 @commands.command()
 def export(
-    what: Annotated[Literal["epochs", "samples", "output"], typer.Argument()],
+    what: Annotated[Literal["epochs", "samples", "output", "comparison"], typer.Argument()],
     identifier: Identifier,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Instead of stdout.")
     ] = None,
     form: Annotated[
-        Literal["csv", "json"] | None,
-        typer.Option("--format", help="By default CSV, or JSON for a .json file."),
+        Literal["csv", "json", "html"] | None,
+        typer.Option("--format", help="By default that of the file's name, or CSV."),
     ] = None,
 ) -> None:
-    """Write a run's epochs or samples as CSV or JSON, or its console output as text."""
+    """Write a run's epochs, samples or output, or a job's comparison, which can be HTML too."""
     client = fitscope.Client()
+    suffix = output.suffix.lower() if output else ""
+    form = form or ("json" if suffix == ".json" else "html" if suffix == ".html" else "csv")
+    if what == "comparison":
+        write_text(output, client.export_comparison(identifier, form=form))
+        return
+    if form == "html":
+        raise FitscopeError("Only a comparison can be written as HTML.")
     run_id = _only_run(client, identifier)
     if what == "output":
         write_text(output, client.output(run_id))
         return
     table = client.epochs(run_id) if what == "epochs" else client.samples(run_id)
-    is_json = form == "json" or (form is None and output and output.suffix.lower() == ".json")
-    write_text(output, table.to_json() if is_json else table.to_csv())
+    write_text(output, table.to_json() if form == "json" else table.to_csv())
 
 
 @commands.command()

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import fitscope
+from fitscope.cli import options
 from fitscope.cli.options import Identifier, JsonFile, check_writable
-from fitscope.errors import FitscopeError
 
 if TYPE_CHECKING:
     from fitscope.schemas import Job, Run
@@ -21,30 +21,32 @@ def submit(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[-- ARGS]...", help="For the script.")
     ] = None,
-    devices: Annotated[str | None, typer.Option(help="Kinds or ids, such as cpu,gpu.")] = None,
-    batch_sizes: Annotated[str | None, typer.Option(help="Such as 32,256.")] = None,
-    epochs: Annotated[int | None, typer.Option(help="Instead of the script's own.")] = None,
+    devices: options.Devices = None,
+    batch_sizes: options.BatchSizes = None,
+    threads: options.Threads = None,
+    precisions: options.Precisions = None,
+    xla: options.Xla = None,
+    steps_per_execution: options.StepsPerExecution = None,
+    backends: options.Backends = None,
+    vary: options.Vary = None,
+    epochs: options.Epochs = None,
     repeats: Annotated[int | None, typer.Option(help="Runs of each cell.")] = None,
-    constants: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change a top-level constant."),
-    ] = None,
+    quick: options.Quick = False,
+    fit: options.Fit = None,
+    constants: options.Constants = None,
     entry: Annotated[str | None, typer.Option(help="The script to run, within a .zip.")] = None,
     data: Annotated[str | None, typer.Option(help="An .npz to train a saved model on.")] = None,
     on_worker: Annotated[
         bool, typer.Option("--on-worker", help="WORKLOAD is a path on the worker's disk.")
     ] = False,
-    name: Annotated[str | None, typer.Option(help="To find it by.")] = None,
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="For each run.")
-    ] = None,
+    name: options.Name = None,
+    time_limit: options.TimeLimit = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait, and report.")] = False,
     json_file: JsonFile = None,
 ) -> None:
     """Queue a job on the server, and print its id."""
     check_writable(json_file)
-    if bad := [text for text in constants or [] if "=" not in text]:
-        raise FitscopeError(f"--set takes NAME=VALUE, not “{bad[0]}”.")
+    parameters = options.read_constants(constants)
     client = fitscope.Client()
     job = client.submit(
         workload,
@@ -52,7 +54,15 @@ def submit(
         batch_sizes=batch_sizes,
         epochs=epochs,
         repeats=repeats,
-        parameters=dict(text.split("=", 1) for text in constants) if constants else None,
+        threads=threads,
+        precisions=precisions,
+        xla=xla,
+        steps_per_execution=steps_per_execution,
+        backends=backends,
+        vary="\n".join(vary or []),
+        quick=quick,
+        fit=fit,
+        parameters=parameters,
         args=arguments,
         entry=entry,
         data=data,

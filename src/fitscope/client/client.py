@@ -2,20 +2,20 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel
 
-from fitscope.analysis.comparison import Comparison
+from fitscope.analysis.comparison import ComparedRuns, Comparison, WholeJob
 from fitscope.client.table import Table
 from fitscope.connection import Connection, ServerError, refusal
 from fitscope.errors import FitscopeError
-from fitscope.recording.protocol import Constant
+from fitscope.recording.overrides import Constant
 from fitscope.schemas import ACTIVE, Device, Job, Output, Page, Run, RunBrief, Status, Workload
 from fitscope.settings import load_settings
 
@@ -85,6 +85,14 @@ class Client:
         name: str | None = None,
         time_limit_seconds: float | None = None,
         trial: bool | None = None,
+        threads: Sequence[int] | str | None = None,
+        precisions: Sequence[str] | str | None = None,
+        xla: Sequence[bool] | str | None = None,
+        steps_per_execution: Sequence[int] | str | None = None,
+        backends: Sequence[str] | str | None = None,
+        vary: Mapping[str, Sequence[Constant]] | str | None = None,
+        quick: bool | None = None,
+        fit: int | None = None,
         on_worker: bool = False,
     ) -> Job:
         """Queue a job. `workload` and `data` are ids, or files here, which are uploaded.
@@ -93,13 +101,18 @@ class Client:
         """
         if on_worker and (isinstance(workload, Workload) or not os.path.isabs(workload)):
             raise FitscopeError("A script on a worker's disk needs its absolute path.")
-        if batch_sizes is not None and not isinstance(batch_sizes, str):
-            # NumPy's integers cannot be sent as they are.
-            batch_sizes = " ".join(map(str, batch_sizes))
         request = {
             "workload": str(workload) if on_worker else self._id_of_upload(workload),
             "devices": devices,
-            "batch_sizes": batch_sizes,
+            "batch_sizes": _as_text(batch_sizes),
+            "threads": _as_text(threads),
+            "precisions": _as_text(precisions),
+            "xla": _as_text(xla),
+            "steps_per_execution": _as_text(steps_per_execution),
+            "backends": _as_text(backends),
+            "vary": {k: list(v) for k, v in vary.items()} if isinstance(vary, Mapping) else vary,
+            "quick": quick,
+            "fit": fit,
             "epochs": epochs,
             "repeats": repeats,
             "parameters": parameters and dict(parameters),
@@ -166,6 +179,20 @@ class Client:
 
     def comparison(self, job: str | Job) -> Comparison:
         return self._call("GET", f"{_address('jobs', job)}/comparison", Comparison)
+
+    def whole_job(self, job: str | Job) -> WholeJob:
+        """With its runs' epochs, and its comparison."""
+        return self._call("GET", _address("jobs", job), WholeJob, params={"view": "full"})
+
+    def compare(self, *items: str | Job | RunBrief) -> ComparedRuns:
+        """Any jobs and runs, side by side. The first is the baseline."""
+        return ComparedRuns.model_validate_json(self.export_comparison(*items, form="json"))
+
+    def export_comparison(
+        self, *items: str | Job | RunBrief, form: Literal["html", "csv", "json"] = "html"
+    ) -> str:
+        query = {"id": [item if isinstance(item, str) else item.id for item in items]}
+        return self._connection.request("GET", f"/comparison/report.{form}", params=query).text
 
     def epochs(self, run: str | RunBrief) -> Table:
         return Table.of_epochs(self.run(run).epochs)
@@ -248,6 +275,13 @@ class Client:
         finally:
             if draft.is_file():
                 draft.unlink()
+
+
+def _as_text(values: Sequence[object] | str | None) -> str | None:
+    """NumPy's integers cannot be sent as they are."""
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return " ".join(map(str, values))
+    return None if values is None else str(values)
 
 
 def _address(kind: str, item: str | Job | RunBrief) -> str:

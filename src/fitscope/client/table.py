@@ -1,4 +1,4 @@
-"""Epochs and samples as rows, in the forms that other tools read."""
+"""Epochs, samples and cells as rows, in the forms that other tools read."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from fitscope.analysis.comparison import Cell
 from fitscope.schemas import MeasuredEpoch
 
 if TYPE_CHECKING:
@@ -26,6 +27,12 @@ class Table:
         rows = [_flatten(epoch) for epoch in epochs]
         template = _flatten(MeasuredEpoch(fit=1, epoch=1, seconds=0))  # A header even for none.
         names = dict.fromkeys(name for row in (template, *rows) for name in row)
+        return cls({name: [row.get(name) for row in rows] for name in names})
+
+    @classmethod
+    def of_cells(cls, cells: Iterable[Cell]) -> "Table":
+        rows = [_flatten_cell(cell) for cell in cells]
+        names = dict.fromkeys(name for row in rows for name in row)
         return cls({name: [row.get(name) for row in rows] for name in names})
 
     def __len__(self) -> int:
@@ -63,6 +70,15 @@ def _flatten(epoch: MeasuredEpoch) -> dict[str, Any]:
             name = f"metric_{name}"
         row[name] = value
     return row
+
+
+def _flatten_cell(cell: Cell) -> dict[str, Any]:
+    row = cell.model_dump(exclude={"settings", "against_baseline", "line"}) | cell.settings
+    row |= {"disturbances": ", ".join(cell.disturbances), "run_ids": " ".join(cell.run_ids)}
+    ratio = cell.against_baseline
+    figures = (ratio.speedup, *ratio.interval, ratio.outcome) if ratio else (None,) * 4
+    names = ("speedup", "speedup_low", "speedup_high", "outcome")
+    return row | dict(zip(names, figures, strict=True))
 
 
 def _named(value: Any) -> Any:

@@ -63,14 +63,13 @@ def run_bare(python: str, command: CommandLine, reason: str) -> NoReturn:
 
 
 def _write_spec(folder: LocalFolder, command: CommandLine) -> Path:
-    spec = folder.path / "spec.json"
     given = {"journal": str(folder.journal), "run_id": folder.run_id}
     try:
-        spec.write_text(json.dumps(given | command.for_probe()))
+        folder.spec.write_text(json.dumps(given | command.for_probe()))
     except OSError as error:
         folder.remove()
         raise FitscopeError(f"Cannot write to {folder.path.parent}: {error.strerror}.") from None
-    return spec
+    return folder.spec
 
 
 def _attend(child: Child, watch: "Watch | None") -> None:

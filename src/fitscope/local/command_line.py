@@ -30,13 +30,18 @@ class CommandLine:
 
     def for_record(self) -> str:
         """Without what looks like a secret."""
-        words = [*self.for_python()[: 1 + self.is_module]]
-        for before, word in zip(["", *self.arguments], self.arguments, strict=False):
-            name, equals, _ = word.partition("=")
-            if before.startswith("-") and "=" not in before and _SECRET_NAME.search(before):
-                words.append(_HIDDEN)
-            elif equals and "://" not in name and _SECRET_NAME.search(name):
-                words.append(f"{name}={_HIDDEN}")
-            else:
-                words.append(_URL_SECRETS.sub(_HIDDEN, word) if "://" in word else word)
+        words = self.for_python()[: 1 + self.is_module] + hide_secrets(self.arguments)
         return shlex.join(words)[:2000]
+
+
+def hide_secrets(arguments: list[str]) -> list[str]:
+    words = []
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        name, equals, _ = word.partition("=")
+        if before.startswith("-") and "=" not in before and _SECRET_NAME.search(before):
+            words.append(_HIDDEN)
+        elif equals and "://" not in name and _SECRET_NAME.search(name):
+            words.append(f"{name}={_HIDDEN}")
+        else:
+            words.append(_URL_SECRETS.sub(_HIDDEN, word) if "://" in word else word)
+    return words

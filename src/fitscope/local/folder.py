@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from fitscope.errors import FitscopeError
 from fitscope.probe.journal import JournalWriter
 from fitscope.recording.events import JOURNAL_FORMAT, Source
+from fitscope.recording.overrides import Plan
 from fitscope.recording.ownership import own
 from fitscope.settings import Settings
 
@@ -15,11 +16,14 @@ _RESERVE_BYTES = 2**17
 
 
 class LocalFolder:
-    def __init__(self, settings: Settings, source: Source, name: str) -> None:
+    def __init__(
+        self, settings: Settings, source: Source, name: str, plan: Plan | None = None
+    ) -> None:
         """Raises FitscopeError if nothing can be recorded there."""
         self.run_id = secrets.token_hex(6)
         self.path = settings.make_folder("outbox", self.run_id)
         self.journal = self.path / JOURNAL
+        self.spec = self.path / "spec.json"
         self._reserve = self.path / "reserve"
         self._held = ExitStack()
         try:
@@ -28,7 +32,8 @@ class LocalFolder:
             self.writer = JournalWriter(self.journal)
             self._held.callback(self.writer.close)
             identity = {"run_id": self.run_id, "attempt": 1, "source": source, "name": name[:200]}
-            self.writer.write("begin", format=JOURNAL_FORMAT, **identity)
+            planned = {"plan": plan.model_dump()} if plan else {}
+            self.writer.write("begin", format=JOURNAL_FORMAT, **identity, **planned)
         except OSError as error:
             self.remove()
             raise FitscopeError(f"Cannot write to {self.path.parent}: {error.strerror}.") from None

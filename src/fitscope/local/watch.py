@@ -65,13 +65,13 @@ class Watch:
         self._sampling.join(1)
         self._folder.make_room()
         self.observer.end(ending)
-        recorded = replay(event for _, event in read_events(self._folder.journal))
+        run = replay(event for _, event in read_events(self._folder.journal))
         delivery = threading.Thread(target=self._deliver, name="fitscope-delivery", daemon=True)
         delivery.start()
         delivery.join(_PATIENCE_SECONDS)
-        summary = report.summarise(recorded.run, recorded.load)
+        summary = report.summarise(run)
         summary.link, summary.whereabouts = self._link, None if self._link else self._whereabouts
-        return Result(recorded.run, summary)
+        return Result(run, summary)
 
     def _sample(self) -> None:
         due = time.monotonic()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
+from fitscope.recording.overrides import Plan
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
 
 JOURNAL_FORMAT = 1
@@ -20,7 +21,7 @@ FailureKind = Literal[
 ]
 
 
-Source = Literal["queue", "command", "callback"]
+Source = Literal["queue", "command", "callback", "sweep"]
 
 
 class _Event(Record):
@@ -37,6 +38,7 @@ class BeginEvent(_Event):
     source: Source = "queue"
     """A run that did not come through the queue is made on the server by this event."""
     name: Text | None = None
+    plan: Plan | None = None
 
 
 class EnvironmentEvent(_Event):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from fitscope.recording.events import Event, OtherProcess
+from fitscope.recording.overrides import DeviceKind, Overrides
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
 from fitscope.workloads.limits import Kind
 
@@ -12,11 +13,7 @@ MAX_FILE_BYTES = 2**30
 """The most that the files of one run may take up on the server."""
 MAX_FILES = 1000
 
-DeviceKind = Literal["cpu", "gpu"]
 DeviceId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
-Constant = bool | int | float | Text
-Precision = Literal["float32", "mixed_float16", "mixed_bfloat16"]
-Backend = Literal["tensorflow", "jax", "torch"]
 StopReason = Literal["cancelled", "superseded"]
 
 
@@ -51,25 +48,6 @@ class HeartbeatReply(Record):
 
 class Claim(Record):
     device_id: DeviceId
-
-
-class Overrides(Record):
-    """Settings applied from outside the script. What is null stays as the script has it."""
-
-    batch_size: int | None = None
-    epochs: int | None = None
-    constants: dict[Text, Constant] = {}
-    threads: int | None = None
-    precision: Precision | None = None
-    xla: bool | None = None
-    steps_per_execution: int | None = None
-    backend: Backend | None = None
-    arguments: dict[Text, Text] = {}
-    """What each `{name}` in the script's arguments stood for."""
-    quick: bool = False
-    """Time a few steps, and project the epoch."""
-    fit: int | None = None
-    """Which call of `fit` a trial times. Null is the first."""
 
 
 class Assignment(Record):

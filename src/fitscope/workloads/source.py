@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fitscope.probe.constants import find_constants
-from fitscope.recording.protocol import Constant
+from fitscope.recording.overrides import Constant
 from fitscope.recording.values import storable
 from fitscope.schemas import Parameter
 from fitscope.workloads.faults import UnusableError, named

@@ -1,0 +1,53 @@
+"""Routes that compare any jobs and runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from fitscope.analysis.comparison import Comparison
+from fitscope.analysis.comparison.history import History
+from fitscope.analysis.series import Series
+from fitscope.app import comparing, exports, runs
+from fitscope.app.api.downloads import as_attachment
+from fitscope.app.comparing import Selection
+from fitscope.app.context import AppContext
+from fitscope.app.store import series
+from fitscope.recording.values import Text
+from fitscope.schemas import Run
+
+router = APIRouter(tags=["comparisons"])
+
+ScriptName = Annotated[Text, Query(max_length=1400, description="A run's `script`.")]
+
+_REPORT_POINTS = 300
+
+
+@router.get("/comparison")
+def compare_any(context: AppContext, selection: Annotated[Selection, Query()]) -> Comparison:
+    """Up to 1,000 runs. Those of one job, device and set of overrides make one cell."""
+    with context.database.read() as session:
+        return comparing.compare_ids(session, selection.id, selection).comparison
+
+
+@router.get("/comparison/report.{form}", response_class=Response)
+def export_comparison(
+    context: AppContext, form: exports.Form, selection: Annotated[Selection, Query()]
+) -> Response:
+    """A page that needs nothing else, a row for each cell, or the comparison with its runs."""
+    with context.database.read() as session:
+
+        def samples_of(run: Run) -> Series:
+            key = runs.latest_attempt_key(session, runs.find_row(session, run.id))
+            return series.read(session, series.run_samples(key), _REPORT_POINTS, None, None)
+
+        compared = comparing.whole_runs(session, selection.id, selection)
+        text = exports.export(compared, form, samples_of)
+    headers = as_attachment(f"fitscope-{selection.id[0]}.{form}")
+    return Response(text, headers=headers, media_type=exports.MEDIA_TYPES[form])
+
+
+@router.get("/history")
+def get_history(context: AppContext, script: ScriptName) -> History:
+    """Whether a script has become slower, from its newest 1,000 runs."""
+    with context.database.read() as session:
+        return comparing.history_of(session, script)

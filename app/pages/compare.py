@@ -1,0 +1,46 @@
+"""Any jobs and runs side by side, and a script's history."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Request, Response
+from sqlalchemy.orm import Session
+
+from fitscope.app import comparing, exports
+from fitscope.app.api.comparisons import ScriptName
+from fitscope.app.comparing import Selection, Target
+from fitscope.app.context import AppContext
+from fitscope.app.pages.rendering import render
+
+router = APIRouter()
+
+
+@router.get("/compare")
+def compare_page(
+    context: AppContext, request: Request, selection: Annotated[Selection, Query()]
+) -> Response:
+    if not selection.id:
+        return render(request, "compare.html", {"compared": None})
+    with context.database.read() as session:
+        values = comparison_values(session, selection.id, selection)
+    return render(request, "compare.html", values)
+
+
+@router.get("/history")
+def history_page(context: AppContext, request: Request, script: ScriptName) -> Response:
+    with context.database.read() as session:
+        return render(request, "history.html", {"history": comparing.history_of(session, script)})
+
+
+def comparison_values(session: Session, ids: Sequence[str], target: Target) -> dict[str, Any]:
+    """What `comparison.html` needs."""
+    compared = comparing.compare_ids(session, ids, target)
+    chosen = target.model_dump(include={"metric", "target"}, exclude_none=True)
+    return {
+        "compared": compared,
+        "curves": exports.load_curves(compared),
+        "ids": ids,
+        "target": target,
+        "query": urlencode({"id": ids, **chosen}, doseq=True),
+    }

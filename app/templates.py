@@ -1,0 +1,63 @@
+"""Fills templates. Everything put into one is escaped."""
+
+import time
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fitscope import __version__, units
+from fitscope.analysis.comparison import wording
+from fitscope.hardware.metrics import METRICS, throttle_reason_names
+from fitscope.schemas import ACTIVE
+
+
+def fill(template: str, /, **values: Any) -> str:
+    return _environment().get_template(template).render(now=time.time(), **values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fitscope.frontend"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": units.number,
+        "whole": units.count,
+        "plural": units.plural,
+        "duration": units.duration,
+        "rough": units.rough_duration,
+        "size": units.size,
+        "ratio": wording.describe_ratio,
+        "settings": lambda overrides: wording.describe_settings(overrides.settings()),
+        "utc": lambda seconds: datetime.fromtimestamp(seconds, UTC),
+        "flatten": lambda values: list(_flatten(values)),
+        "throttle_reasons": throttle_reason_names,
+    }
+    environment.globals |= {"version": __version__, "ACTIVE": ACTIVE, "METRICS": METRICS}
+    return environment
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Nested facts as rows of a label and a text, without those that are unknown."""
+    for key, value in values.items():
+        name = key if key.isupper() else key.removesuffix("_bytes").replace("_", " ")
+        label = f"{prefix} {name}".strip()
+        if isinstance(value, Mapping):
+            yield from _flatten(
+                value, "" if key in ("hardware", "versions", "variables") else label
+            )
+        elif isinstance(value, bool):
+            yield label, "yes" if value else "no"
+        elif isinstance(value, list):
+            yield label, ", ".join(map(str, value)) or "none"
+        elif isinstance(value, int) and key.endswith("_bytes"):
+            yield label, units.size(value)
+        elif value is not None:
+            yield label, f"{value:g}" if isinstance(value, float) else str(value)

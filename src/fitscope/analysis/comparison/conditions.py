@@ -1,0 +1,165 @@
+"""What could make a comparison unfair: disturbed runs, and differences that nobody asked for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from fitscope.analysis.comparison.cells import Group, was_stopped
+from fitscope.analysis.comparison.statistics import ENOUGH_REPEATS
+from fitscope.analysis.comparison.wording import join
+from fitscope.analysis.timing import is_same_work
+from fitscope.recording.values import Record
+from fitscope.schemas import Run
+
+# Percentages of the whole machine. Other load matters only where it leaves little room.
+_OTHER_CPU, _CROWDED_CPU, _STEAL = 15, 80, 5
+_SHARE_OF_TIME = 0.1
+_FEWEST_SAMPLES = 3
+_UNKNOWN = "unknown"
+
+# The facts that each axis is meant to change.
+_FOLLOWS = {
+    "device": ("Hardware", "CUDA_VISIBLE_DEVICES", "Host"),
+    "threads": ("Threads", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+    "precision": ("Precision", "Optimizer"),
+    "xla": ("XLA",),
+    "steps_per_execution": ("Steps per execution",),
+    "backend": ("Backend", "KERAS_BACKEND", "Threads", "tensorflow", "jax", "torch"),
+}
+_FROM_SETTINGS = {
+    "XLA": "jit_compile",
+    "Precision": "dtype_policy",
+    "Steps per execution": "steps_per_execution",
+    "Eager": "run_eagerly",
+    "Optimizer": "optimizer",
+    "Learning rate": "learning_rate",
+    "Input": "input_kind",
+    "Validation": "validation",
+}
+
+
+class Difference(Record):
+    name: str
+    values: list[str]
+    """One for each cell."""
+    expected: bool
+    """True when it is an axis, or follows from one."""
+
+
+def disturbances(run: Run) -> Iterator[str]:
+    load = run.load
+    if load.samples < _FEWEST_SAMPLES:
+        return
+    if load.cpu_percent is not None and load.process_cpu_percent is not None:
+        others = load.cpu_percent - load.process_cpu_percent
+        if others >= _OTHER_CPU and load.cpu_percent >= _CROWDED_CPU:
+            yield "other programs competed for the CPU"
+    if (load.steal_percent or 0) >= _STEAL:
+        yield "other virtual machines took CPU time"
+    if run.device_kind == "gpu" and (load.gpu_other_processes or 0) >= _SHARE_OF_TIME:
+        yield "other processes used the GPU"
+    if run.device_kind == "gpu" and (load.gpu_throttled or 0) >= _SHARE_OF_TIME:
+        yield "the GPU was throttled"
+
+
+def differences(groups: Sequence[Group]) -> list[Difference]:
+    facts = [[dict(_facts(run)) for run in group.counted] for group in groups]
+    expected = _expected_facts(groups)
+    found = []
+    for name in dict.fromkeys(name for of_cell in facts for each in of_cell for name in each):
+        seen = [list(dict.fromkeys(each.get(name, _UNKNOWN) for each in cell)) for cell in facts]
+        known = {value for values in seen for value in values} - {_UNKNOWN}
+        is_variable = name.isupper() and "_" in name  # Not being set is a value of its own.
+        if len(known) > 1 or (is_variable and any(_UNKNOWN in values for values in seen)):
+            texts = [" or ".join(values) or _UNKNOWN for values in seen]
+            texts = [text.replace(_UNKNOWN, "not set") if is_variable else text for text in texts]
+            is_expected = name in expected and all(len(values) < 2 for values in seen)
+            found.append(Difference(name=name, values=texts, expected=is_expected))
+    return found
+
+
+def warnings(groups: Sequence[Group], found: Sequence[Difference]) -> Iterator[str]:
+    cells = [group.cell for group in groups]
+    samples = [cell.samples_per_epoch for cell in cells if cell.samples_per_epoch]
+    if not is_same_work(samples):
+        yield (
+            f"The cells did different amounts of work: from {min(samples):,.0f} to "
+            f"{max(samples):,.0f} samples an epoch. Compare throughput, not epoch time."
+        )
+    if surprises := [_quote(each) for each in found if not each.expected]:
+        yield f"The cells differ in more than what was varied: {join(surprises, '; ')}."
+    runs = [run for group in groups for run in group.counted]
+    if causes := [list(disturbances(run)) for run in runs if any(disturbances(run))]:
+        reasons = join(list(dict.fromkeys(cause for of_run in causes for cause in of_run)))
+        yield f"{len(causes):,} of {len(runs):,} timed runs were disturbed: {reasons}."
+    if diverged := [cell.label for cell in cells if cell.diverged]:
+        yield f"The loss became NaN or infinite, so these are not ranked: {join(diverged, '; ')}."
+    if len({cell.projected for cell in cells if cell.repeats}) > 1:
+        yield "Some cells are projected from a few steps, and others are measured."
+
+
+def notes(groups: Sequence[Group]) -> Iterator[str]:
+    runs = [run for group in groups for run in group.runs]
+    timed = [group.cell for group in groups if group.is_timed]
+    if any(cell.projected for cell in timed):
+        yield "Projected figures come from a few steady steps, without end-of-epoch callbacks."
+    only_warm_up = (run.epochs_done and not (run.steady_epochs or run.projected) for run in runs)
+    if any(
+        is_so and run.status == "succeeded" for is_so, run in zip(only_warm_up, runs, strict=True)
+    ):
+        yield "A run had only its warm-up epoch, so it has no figure. Ask for three epochs or more."
+    if any(was_stopped(run) and run.epoch_seconds for run in runs):
+        yield "Runs that were cancelled or met the time limit count with their whole epochs."
+    if len(timed) > 1 and any(c.repeats < ENOUGH_REPEATS and not c.provisional for c in timed):
+        yield (
+            "With under three repeats, an interval assumes that runs differ by 10% or more, and a "
+            "single run's spread is that of its epochs. Repeat before acting on a small gap."
+        )
+    if len({group.side for group in groups if group.is_timed}) > 1:
+        yield "These were not interleaved with each other, so their intervals allow for drift."
+
+
+def _quote(difference: Difference) -> str:
+    values = [value for value in dict.fromkeys(difference.values) if value != _UNKNOWN]
+    return f"{difference.name} ({join([value[:60] for value in values])})"
+
+
+def _expected_facts(groups: Sequence[Group]) -> set[str]:
+    axes = [{"device": group.cell.device_label, **group.cell.settings} for group in groups]
+    names = {name for each in axes for name in each}
+    varied = {name for name in names if len({each.get(name) for each in axes}) > 1}
+    expected = {fact for name in varied for fact in _FOLLOWS.get(name, ())}
+    if any(name.startswith("script:") for name in varied):  # It may set these on purpose.
+        expected |= {"Parameters", "Optimizer", "Learning rate"}
+    if len({group.side for group in groups}) > 1:  # Which the user chose to put side by side.
+        expected |= {"Script", "Command"}
+    return expected
+
+
+def _facts(run: Run) -> Iterator[tuple[str, str]]:
+    environment = run.environment
+    facts: dict[str, Any] = {
+        "Script": run.workload or run.script,
+        "Command": environment.get("command"),
+        "Hardware": run.device_name,
+        "Host": environment.get("host"),
+        "Python": environment.get("python"),
+        "Backend": environment.get("backend"),
+        "Threads": environment.get("threads"),
+    }
+    for section in (environment.get("versions"), environment.get("variables")):
+        facts |= section if isinstance(section, dict) else {}
+    facts.pop("CUDA_VISIBLE_DEVICES", None)  # A worker sets it, and the hardware tells more.
+    if fit := run.timed_fit:
+        facts |= {name: getattr(fit.settings, key) for name, key in _FROM_SETTINGS.items()}
+        facts["Parameters"] = fit.model.parameters if fit.model else None
+    return ((name, _text(value)) for name, value in facts.items() if value is not None)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {_text(item)}" for key, item in value.items() if item is not None)
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+    return str(value)

@@ -1,0 +1,85 @@
+"""Whether B is slower than A, with confidence: a gate for CI."""
+
+from collections.abc import Sequence
+
+from fitscope.analysis.comparison.cells import Group, faster_by, group_runs
+from fitscope.analysis.comparison.statistics import CONFIDENCE, Ratio
+from fitscope.analysis.comparison.wording import describe_ratio, join
+from fitscope.errors import FitscopeError
+from fitscope.recording.values import Record
+from fitscope.schemas import ACTIVE, Run
+
+
+class IncomparableError(FitscopeError):
+    pass
+
+
+class Match(Record):
+    label: str
+    ratio: Ratio
+    """B's speed over A's."""
+
+    def is_slower_by(self, percent: float) -> bool:
+        """True when B takes more than that much longer, at the interval's kinder end."""
+        return 1 / self.ratio.interval[1] > 1 + percent / 100
+
+    @property
+    def text(self) -> str:
+        return f"{self.label}: {describe_ratio(self.ratio)}"
+
+
+def match_up(before: Sequence[Run], after: Sequence[Run], *, as_gate: bool) -> list[Match]:
+    """One cell against one, or else each against its like. Raises IncomparableError."""
+    ours, theirs = _timed_groups("A", before), _timed_groups("B", after)
+    if len(ours) == len(theirs) == 1:
+        pairs = [(ours[0], theirs[0])]
+    else:
+        pairs = [(one, other) for one in ours for other in theirs if _key(one) == _key(other)]
+    pairs = [(one, other) for one, other in pairs if one.is_timed]
+    if not any(other.is_timed for _, other in pairs):
+        a, b = (join([group.cell.label for group in each], "; ") for each in (ours, theirs))
+        raise IncomparableError(f"They have no timed cell in common. A has {a}. B has {b}.")
+    # The gate looks at every pair, so each must be surer for the whole to stay at 95%.
+    confidence = 1 - (1 - CONFIDENCE) / len(pairs)
+    matches = []
+    for one, other in pairs:
+        ratio = faster_by(other, one, confidence)
+        if as_gate:
+            _check_fair(one, other, ratio)
+        if ratio:
+            matches.append(Match(label=other.cell.label, ratio=ratio))
+    if not matches:
+        raise IncomparableError("One has only throughput, and the other only epoch time.")
+    return matches
+
+
+def _key(group: Group) -> tuple[object, ...]:
+    return group.cell.device_kind, group.cell.batch_size, group.cell.settings
+
+
+def _timed_groups(side: str, runs: Sequence[Run]) -> list[Group]:
+    if any(run.status in ACTIVE for run in runs):
+        raise IncomparableError(f"{side} has not ended yet.")
+    groups = group_runs(runs)
+    if any(group.is_timed for group in groups):
+        return groups
+    if error := next((run.error for run in runs if run.error), None):
+        raise IncomparableError(f"{side} was not timed, because it failed: {error}")
+    if any(run.epochs_done or run.epochs for run in runs):
+        raise IncomparableError(f"{side} has no finished epoch after its warm-up, so no timing.")
+    raise IncomparableError(f"{side} has no finished epoch.")
+
+
+def _check_fair(one: Group, other: Group, ratio: Ratio | None) -> None:
+    a, b = one.cell, other.cell
+    if ratio is None or b.status == "failed":
+        raise IncomparableError(f"B did not finish {b.label}. {b.error or ''}".strip())
+    if a.diverged or b.diverged:
+        raise IncomparableError(f"The loss became NaN or infinite in {'B' if b.diverged else 'A'}.")
+    if a.projected != b.projected:
+        raise IncomparableError("One is projected from a few steps, and the other is measured.")
+    names = {a.device_name, b.device_name} - {None}
+    if a.device_kind == b.device_kind and len(names) > 1:
+        raise IncomparableError(
+            f"They ran on different hardware: {a.device_name}, and {b.device_name}."
+        )

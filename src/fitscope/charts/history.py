@@ -1,0 +1,45 @@
+"""A script's epoch time, job after job."""
+
+from fitscope.analysis.comparison.history import History
+from fitscope.charts import theme as style
+from fitscope.charts.theme import Figure, Theme
+
+_MOST_TRENDS = 12
+
+
+def history_figure(history: History, theme: Theme) -> Figure:
+    trends = history.trends[:_MOST_TRENDS]
+    if not trends:
+        return style.empty("No run has been timed.", theme)
+    shades = style.device_colours([trend.points[0].cell.device_kind for trend in trends], theme)
+    traces = []
+    for place, (trend, shade) in enumerate(zip(trends, shades, strict=True)):
+        cells = [point.cell for point in trend.points]
+        seconds = [cell.epoch_seconds or 0 for cell in cells]
+        pairs = list(zip(cells, seconds, strict=True))
+        spread = {
+            "array": [(cell.epoch_seconds_max or at) - at for cell, at in pairs],
+            "arrayminus": [at - (cell.epoch_seconds_min or at) for cell, at in pairs],
+        }
+        traces.append(
+            {
+                "type": "scatter",
+                "mode": "lines+markers",
+                "name": style.label(
+                    trend.label.replace(cells[0].device_name or "\0", cells[0].device_label)
+                ),
+                "x": [1000 * point.started_at for point in trend.points],
+                "y": [each or None for each in seconds],
+                "error_y": spread | {"thickness": 1.2, "color": shade},
+                "line": {"color": shade, "width": 2},
+                "marker": {"size": 8, "symbol": style.SYMBOLS[place % len(style.SYMBOLS)]},
+                "hovertemplate": "%{y:,.3r} s",
+            }
+        )
+    layout = style.layout(
+        theme,
+        height=340,
+        xaxis=style.axis(None, theme, type="date", showgrid=False, showline=True),
+        yaxis=style.axis("Epoch time (s)", theme, rangemode="tozero"),
+    )
+    return {"data": traces, "layout": layout}

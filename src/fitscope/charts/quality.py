@@ -1,0 +1,60 @@
+"""A metric against wall time, with a line for each run and the common target."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fitscope.analysis.comparison import Comparison
+from fitscope.analysis.comparison.quality import curve
+from fitscope.analysis.series import Series, to_list
+from fitscope.charts import theme as style
+from fitscope.charts.theme import Figure, Theme
+from fitscope.schemas import Run
+
+_MOST_POINTS = 200
+_MOST_REPEATS = 5
+
+
+def quality_figure(comparison: Comparison, runs: Sequence[Run], theme: Theme) -> Figure:
+    if (quality := comparison.quality) is None:
+        return style.empty("It needs whole epochs of two cells, with a metric in common.", theme)
+    by_id = {run.id: run for run in runs}
+    cells = [cell for cell in comparison.cells if cell.best_quality is not None]
+    shades = style.device_colours([cell.device_kind for cell in cells], theme)
+    traces: list[dict[str, Any]] = []
+    for place, (cell, shade) in enumerate(zip(cells, shades, strict=True)):
+        curves = filter(None, (curve(by_id[each], quality.metric) for each in cell.run_ids))
+        for repeat, points in enumerate([*curves][:_MOST_REPEATS]):
+            series = Series.from_rows([(at, {"y": y}) for at, y in points]).thin(_MOST_POINTS)
+            traces.append(
+                {
+                    "type": "scatter",
+                    "mode": "lines+markers",
+                    "name": style.label(cell.label),
+                    "legendgroup": str(place),
+                    "showlegend": repeat == 0,
+                    "x": to_list(series.time),
+                    "y": to_list(series.column("y")),
+                    "line": {"color": shade, "width": 1.5},
+                    "marker": {"size": 6, "symbol": style.SYMBOLS[place % len(style.SYMBOLS)]},
+                    "hovertemplate": "%{y:,.4r} after %{x:,.3r} s",
+                }
+            )
+    target = {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": quality.target,
+        "y1": quality.target,
+        "line": {"color": style.colour("text", theme), "width": 1, "dash": "dash"},
+        "name": "Target",
+        "showlegend": True,
+    }
+    layout = style.layout(
+        theme,
+        height=380,
+        xaxis=style.axis("Training time, warm-up included (s)", theme, rangemode="tozero"),
+        yaxis=style.axis(style.label(quality.metric), theme),
+        shapes=[target],
+    )
+    return {"data": traces, "layout": layout}

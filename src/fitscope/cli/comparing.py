@@ -1,0 +1,98 @@
+"""The commands that compare: a sweep on this machine, and two results."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from fitscope.cli import options
+from fitscope.errors import FitscopeError
+from fitscope.interpreter import find_interpreter
+
+commands = typer.Typer()
+
+
+@commands.command(context_settings={"allow_interspersed_args": False})
+def sweep(
+    script: Annotated[str, typer.Argument(metavar="SCRIPT", help="Or a built-in's id.")],
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...")] = None,
+    devices: options.Devices = None,
+    batch_sizes: options.BatchSizes = None,
+    threads: options.Threads = None,
+    precisions: options.Precisions = None,
+    xla: options.Xla = None,
+    steps_per_execution: options.StepsPerExecution = None,
+    backends: options.Backends = None,
+    vary: options.Vary = None,
+    epochs: options.Epochs = None,
+    repeats: Annotated[int, typer.Option(help="Runs of each cell, interleaved.")] = 3,
+    quick: options.Quick = False,
+    fit: options.Fit = None,
+    constants: options.Constants = None,
+    name: options.Name = None,
+    time_limit: options.TimeLimit = None,
+    python: options.Python = None,
+    json_file: options.JsonFile = None,
+    html_file: options.HtmlFile = None,
+    csv_file: options.CsvFile = None,
+) -> None:
+    """Time a script here at every combination of the axes, and compare. It needs no server.
+
+    Options go before SCRIPT. Each run ends with the fit that it times, and Keras' saves,
+    checkpoints, backups and logs go to a scratch folder. Files that the script itself writes
+    before that, with open, NumPy or pandas for example, are written as usual.
+    """
+    from fitscope.cli.local_sweep import read_request, run_sweep
+    from fitscope.cli.results import deliver
+
+    files = {"json": json_file, "html": html_file, "csv": csv_file}
+    for path in files.values():
+        options.check_writable(path)
+    request = read_request(
+        workload=script,
+        args=arguments or [],
+        devices=devices,
+        batch_sizes=batch_sizes,
+        threads=threads,
+        precisions=precisions,
+        xla=xla,
+        steps_per_execution=steps_per_execution,
+        backends=backends,
+        vary="\n".join(vary or []),
+        epochs=epochs,
+        repeats=repeats,
+        quick=quick,
+        fit=fit,
+        parameters=options.read_constants(constants),
+        name=name,
+        time_limit_seconds=time_limit,
+    )
+    given_python = python or os.environ.get("FITSCOPE_PYTHON")
+    result = run_sweep(request, find_interpreter(given_python) if given_python else None)
+    deliver(result.job, result.lines, files, result.samples)
+    raise typer.Exit({"succeeded": 0, "cancelled": 130}.get(result.job.status, 1))
+
+
+@commands.command()
+def compare(
+    before: Annotated[str, typer.Argument(metavar="A", help="A run or a job: an id, or a file.")],
+    after: Annotated[str, typer.Argument(metavar="B", help="Likewise.")],
+    fail_slower: Annotated[
+        str | None,
+        typer.Option(metavar="PERCENT", help="Exit 1 if B is surely slower by more than this."),
+    ] = None,
+    json_file: options.JsonFile = None,
+    html_file: options.HtmlFile = None,
+    csv_file: options.CsvFile = None,
+) -> None:
+    """Say whether B is faster or slower than A. It exits 2 if they cannot be compared."""
+    from fitscope.cli.two_results import compare_two
+
+    files = {"json": json_file, "html": html_file, "csv": csv_file}
+    try:
+        has_failed = compare_two(before, after, fail_slower, files)
+    except FitscopeError as error:
+        print(f"fitscope: {error}", file=sys.stderr)
+        raise typer.Exit(2) from None
+    raise typer.Exit(1 if has_failed else 0)

@@ -1,0 +1,48 @@
+"""Prints a comparison, and writes the files that were asked for."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fitscope.analysis.comparison import ComparedRuns, WholeJob
+from fitscope.analysis.series import Series
+from fitscope.cli.options import write_text
+from fitscope.cli.printing import print_comparison
+from fitscope.errors import FitscopeError
+from fitscope.report import plain
+
+Files = Mapping[str, Path | None]
+"""By form: json, html or csv."""
+
+
+def deliver(
+    result: WholeJob | ComparedRuns,
+    last_lines: Sequence[str],
+    files: Files,
+    samples: Mapping[str, Series] | None = None,
+    *,
+    with_verdict: bool = True,
+) -> None:
+    """A file that cannot be written does not cost the others."""
+    stream = sys.stderr if "-" in map(str, files.values()) else sys.stdout
+    print_comparison(result.comparison, stream, with_verdict=with_verdict)
+    for line in last_lines:
+        print(plain(line), file=stream)
+    faults = []
+    for form, path in files.items():
+        try:
+            if path:
+                write_text(path, _text(result, form, samples or {}))
+        except FitscopeError as error:
+            faults.append(str(error))
+    if faults:
+        raise FitscopeError(" ".join(faults))
+
+
+def _text(result: WholeJob | ComparedRuns, form: str, samples: Mapping[str, Series]) -> str:
+    if form == "json":
+        return result.model_dump_json(indent=1)
+    from fitscope.app.exports import export
+
+    compared = ComparedRuns(runs=result.runs, comparison=result.comparison)
+    return export(compared, "csv" if form == "csv" else "html", lambda run: samples.get(run.id))

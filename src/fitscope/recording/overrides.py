@@ -1,0 +1,54 @@
+"""What a job changes in a run, from outside its script."""
+
+from typing import Any, Literal
+
+from fitscope.recording.values import Json, Ordinal, Record, Text
+
+DeviceKind = Literal["cpu", "gpu"]
+Constant = bool | int | float | Text
+Precision = Literal["float32", "mixed_float16", "mixed_bfloat16"]
+Backend = Literal["tensorflow", "jax", "torch"]
+
+_AXES = ("threads", "precision", "xla", "steps_per_execution", "backend", "fit")
+
+
+class Overrides(Record):
+    """Settings applied from outside the script. What is null stays as the script has it."""
+
+    batch_size: int | None = None
+    epochs: int | None = None
+    constants: dict[Text, Constant] = {}
+    threads: int | None = None
+    precision: Precision | None = None
+    xla: bool | None = None
+    steps_per_execution: int | None = None
+    backend: Backend | None = None
+    arguments: dict[Text, Text] = {}
+    """What each `{name}` in the script's arguments stood for, or each flag that was added."""
+    quick: bool = False
+    """Time a few steps, and project the epoch."""
+    fit: int | None = None
+    """Which call of `fit` a trial times. Null is the first."""
+
+    def settings(self) -> dict[str, Constant]:
+        """Those that can bear on speed, but the batch size. The script's own are `script:NAME`."""
+        own = {k: v for k, v in self.arguments.items() if k != "batch_size"} | self.constants
+        chosen = {name: value for name in _AXES if (value := getattr(self, name)) is not None}
+        return chosen | {f"script:{name}": value for name, value in own.items()}
+
+
+class Plan(Record):
+    """A run's place in a sweep that was made without a server."""
+
+    job_id: Text
+    job_name: Text
+    request: dict[Text, Json] = {}
+    device: Text
+    device_kind: DeviceKind
+    overrides: Overrides
+    args: list[Text] = []
+    repeat: Ordinal = 1
+
+    def run_fields(self) -> dict[str, Any]:
+        fields = self.model_dump(exclude={"job_name", "request"})
+        return fields | {"name": self.job_name, "trial": True}

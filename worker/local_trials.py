@@ -1,0 +1,109 @@
+"""Runs trials on this machine, as a worker would, with no queue and no server."""
+
+import json
+import tempfile
+import threading
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from fitscope.analysis.replay import replay
+from fitscope.analysis.series import Series
+from fitscope.connection import ServerError
+from fitscope.errors import FitscopeError
+from fitscope.hardware.devices import Device, default_host_id, discover
+from fitscope.local.folder import LocalFolder
+from fitscope.local.sweep_uplink import SweepUplink
+from fitscope.recording import events
+from fitscope.recording.courier import Courier
+from fitscope.recording.observer import Observer
+from fitscope.recording.outcome import Outcome
+from fitscope.recording.overrides import Plan
+from fitscope.recording.reader import read_events
+from fitscope.recording.surroundings import describe_machine
+from fitscope.schemas import Run
+from fitscope.settings import Settings
+from fitscope.worker.launcher import Launcher
+from fitscope.worker.staging import Staged
+from fitscope.worker.supervisor import Supervisor
+
+_PATIENCE_SECONDS = 3
+_KEPT_SAMPLES = 300
+_KEPT_OUTPUT = 2000
+
+
+@dataclass(frozen=True)
+class Trial:
+    run: Run
+    samples: Series
+    last_output: str
+
+
+class LocalTrials:
+    def __init__(
+        self, settings: Settings, other_python: str | None, stopping: threading.Event
+    ) -> None:
+        self.stopping = stopping
+        """Set it to cancel the trial in progress."""
+        self.uplink = SweepUplink(settings)
+        self._settings, self._other_python = settings, other_python
+        self._host_id = settings.host_id or default_host_id()
+        self.inventory = discover(self._host_id)
+        self._launchers: dict[str, Launcher] = {}
+        self._held = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._folder = Path(self._held.enter_context(tempfile.TemporaryDirectory("-fitscope")))
+        self._courier = Courier(self.uplink)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+        delivery = threading.Thread(target=self._deliver, daemon=True)
+        delivery.start()
+        delivery.join(_PATIENCE_SECONDS)
+
+    def run(
+        self, name: str, staged: Staged, plan: Plan, device: Device, time_limit: float | None
+    ) -> Trial:
+        folder = LocalFolder(self._settings, "sweep", name, plan)
+        self.uplink.add(folder)
+        observer = Observer(folder.writer)
+        machine = describe_machine(self._host_id, self.inventory.devices, device.uuid)
+        observer.write("environment", values=machine)
+        with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as scratch:
+            spec = staged.for_probe(folder.run_id, device.uuid, trial=True)
+            try:
+                places = {"journal": str(folder.journal), "scratch": scratch}
+                folder.spec.write_text(json.dumps(spec | places), encoding="utf-8")
+            except OSError as error:
+                raise FitscopeError(f"Cannot write {folder.spec}: {error.strerror}.") from None
+            launcher = self._launcher(device)
+            supervisor = Supervisor(launcher, observer, self._courier, self.stopping, device.uuid)
+            ending = supervisor.run(folder, staged, time_limit)
+        cancelled: Outcome = {"status": "cancelled"}
+        folder.make_room()
+        was_stopped = self.stopping.is_set() and ending.get("kind") == "interrupted"
+        observer.end(cancelled if was_stopped else ending)
+        return _read(folder.journal)
+
+    def _launcher(self, device: Device) -> Launcher:
+        if device.id not in self._launchers:
+            log = self._folder / f"{device.id}.log"
+            self._launchers[device.id] = Launcher(device.uuid, log, self._other_python)
+            self._held.callback(self._launchers[device.id].close)
+        return self._launchers[device.id]
+
+    def _deliver(self) -> None:
+        self._courier.close()
+        with suppress(ServerError, OSError):
+            self.uplink.ship()
+
+
+def _read(journal: Path) -> Trial:
+    recording = [event for _, event in read_events(journal)]
+    rows = [(e.time, e.values) for e in recording if isinstance(e, events.SampleEvent)]
+    output = "".join(e.text for e in recording if isinstance(e, events.OutputEvent))
+    samples = Series.from_rows(rows).thin(_KEPT_SAMPLES) if rows else Series.join([])
+    return Trial(replay(recording), samples, output[-_KEPT_OUTPUT:])

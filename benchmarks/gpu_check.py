@@ -31,6 +31,8 @@ COLUMNS = {
     "gpu_temperature_celsius": ("temperature.gpu", 1, 3),
     "gpu_clock_mhz": ("clocks.sm", 1, 150),
 }
+# From one sample, where a CPU can win, to where a card should.
+_SIZES = [1, 8, 64, 512]
 _FEWEST_READINGS = 10
 _JOB_SECONDS = 900
 
@@ -48,11 +50,13 @@ def main(report_path: Path) -> int:
         with watch_with_nvidia_smi(card.uuid or "") as reference:
             load_run = _train(server, ["gpu"], [256], epochs=4, full_size=True)[1][0]
         samples = server.get(f"/runs/{load_run['id']}/samples")
-        job, runs = _train(server, ["cpu", "gpu"], [32, 256], epochs=4, full_size=False)
+        job, runs = _train(server, ["cpu", "gpu"], _SIZES, quick=True, repeats=3)
         comparison = server.get(f"/jobs/{job['id']}/comparison")
     agreement = compare_readings(samples, reference, _steady_window(load_run))
     faults = [fault for run in (load_run, *runs) for fault in _run_faults(run)]
     faults += [row["fault"] for row in agreement.values() if row["fault"]]
+    if not comparison["verdict"]["crossovers"]:
+        faults.append("The CPU and the GPU were not timed at any batch size in common.")
     report = {
         "card": {"name": card.name, **card.details},
         "backend": os.environ.get("KERAS_BACKEND", "tensorflow"),
@@ -121,15 +125,15 @@ def _mean(rows: list[Any], column: str, window: tuple[float, float]) -> float | 
 
 
 def _train(
-    server: Server, devices: list[str], sizes: list[int], *, epochs: int, full_size: bool
+    server: Server, devices: list[str], sizes: list[int], *, full_size: bool = False, **request: Any
 ) -> tuple[Any, list[Any]]:
     # Its data is generated, so the check needs no download.
     job = server.submit(
         "cifar-cnn",
         devices=devices,
         batch_sizes=sizes,
-        epochs=epochs,
         parameters={"full_size": full_size, "augment": full_size},
+        **request,
     )
     job = server.finished(f"/jobs/{job['id']}", _JOB_SECONDS)
     return job, [server.get(f"/runs/{run['id']}") for run in job["runs"]]
@@ -148,7 +152,7 @@ def _run_faults(run: Any) -> Iterator[str]:
         yield f"{name} failed: {run['error']}"
     elif run["device"].upper() not in (run["fits"][0]["weights_device"] or ""):
         yield f"{name} had its weights on {run['fits'][0]['weights_device']}."
-    elif run["device"] == "gpu" and not run["epochs"][-1]["framework_peak_bytes"]:
+    elif run["device"] == "gpu" and not run["load"]["framework_peak_bytes"]:
         yield f"{name} did not report the framework's peak memory."
 
 
@@ -160,6 +164,8 @@ def _print(report: dict[str, Any], path: Path) -> None:
     for cell in report["comparison"]["cells"]:
         rate = units.number(cell["samples_per_second"])
         print(f"  {cell['device']} at batch {cell['batch_size']}: {rate} samples a second")
+    for sentence in report["comparison"]["verdict"]["sentences"]:
+        print(f"  {sentence}")
     for fault in report["faults"]:
         print(f"FAILED: {fault}")
     print(f"The figures and recordings are in {path}.")

@@ -25,9 +25,7 @@ def history_figure(history: History, theme: Theme) -> Figure:
             {
                 "type": "scatter",
                 "mode": "lines+markers",
-                "name": style.label(
-                    trend.label.replace(cells[0].device_name or "\0", cells[0].device_label)
-                ),
+                "name": style.label(trend.label),
                 "x": [1000 * point.started_at for point in trend.points],
                 "y": [each or None for each in seconds],
                 "error_y": spread | {"thickness": 1.2, "color": shade},

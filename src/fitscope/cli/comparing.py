@@ -12,8 +12,15 @@ from fitscope.interpreter import find_interpreter
 
 commands = typer.Typer()
 
+_SWEEP_HELP = (
+    "Time a script here at every combination of the axes, and compare. It needs no server.\n\n"
+    "Options go before SCRIPT. Each run ends with the fit that it times, and Keras' saves, "
+    "checkpoints, backups and logs go to a scratch folder. Files that the script itself writes "
+    "before that, with open, NumPy or pandas for example, are written as usual."
+)
 
-@commands.command(context_settings={"allow_interspersed_args": False})
+
+@commands.command(context_settings={"allow_interspersed_args": False}, help=_SWEEP_HELP)
 def sweep(
     script: Annotated[str, typer.Argument(metavar="SCRIPT", help="Or a built-in's id.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...")] = None,
@@ -37,12 +44,6 @@ def sweep(
     html_file: options.HtmlFile = None,
     csv_file: options.CsvFile = None,
 ) -> None:
-    """Time a script here at every combination of the axes, and compare. It needs no server.
-
-    Options go before SCRIPT. Each run ends with the fit that it times, and Keras' saves,
-    checkpoints, backups and logs go to a scratch folder. Files that the script itself writes
-    before that, with open, NumPy or pandas for example, are written as usual.
-    """
     from fitscope.cli.local_sweep import read_request, run_sweep
     from fitscope.cli.results import deliver
 

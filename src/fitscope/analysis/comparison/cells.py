@@ -19,6 +19,8 @@ from fitscope.schemas import Run, RunBrief, Status
 _STATUS_ORDER: tuple[Status, ...] = ("running", "queued", "succeeded", "failed", "cancelled")
 # A typical spread from the extremes of a few epochs.
 _RANGE_IN_DEVIATIONS = 4
+# A margin from two or three timings is mostly Student's t, and says little about the noise.
+_MOST_QUICK_NOISE = 0.3
 
 
 class Cell(Record):
@@ -225,7 +227,7 @@ def _add_spread(cell: Cell, counted: list[Run]) -> None:
 
 def _epoch_noise(run: Run) -> float | None:
     if run.projection:
-        return run.projection.uncertainty
+        return min(_MOST_QUICK_NOISE, (run.projection.uncertainty or 0) / 2)
     if not (run.epoch_seconds_min and run.epoch_seconds_max):
         return None
     # Of a median, which one slow epoch among many hardly moves.

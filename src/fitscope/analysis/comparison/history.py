@@ -31,19 +31,26 @@ class History(Record):
     script: str
     summary: str
     trends: list[Trend]
-    """Those that have slowed come first, and then the most recent."""
+    """Those that have slowed come first, and those timed only once come last."""
 
 
 def trace_history(script: str, runs: Sequence[Run]) -> History:
+    models = {run.device_name for run in runs if run.device_kind == "cpu" and run.device_name}
     alike: dict[str, list[Group]] = defaultdict(list)
     for group in sorted(group_runs(runs), key=lambda group: group.runs[0].created_at):
         if group.is_ranked and not group.cell.provisional:
-            alike[_label(group)].append(group)
+            alike[_label(group, name_cpu=len(models) > 1)].append(group)
     # Each trend is a chance to be wrong, twice.
     checks = sum(min(2, len(groups) - 1) for groups in alike.values())
     confidence = 1 - (1 - CONFIDENCE) / max(1, checks)
     trends = [_trend(label, groups, confidence) for label, groups in alike.items()]
-    trends.sort(key=lambda trend: (not trend.has_slowed, -trend.points[-1].started_at))
+    trends.sort(
+        key=lambda trend: (
+            not trend.has_slowed,
+            len(trend.points) < 2,
+            -trend.points[-1].started_at,
+        )
+    )
     if trends and trends[0].has_slowed:
         summary = f"It has become slower. {trends[0].label}: {trends[0].text}"
     elif checks:
@@ -53,13 +60,13 @@ def trace_history(script: str, runs: Sequence[Run]) -> History:
     return History(script=script, summary=summary, trends=trends)
 
 
-def _label(group: Group) -> str:
+def _label(group: Group, *, name_cpu: bool) -> str:
     cell, run = group.cell, group.runs[0]
     command = str(run.environment.get("command") or "").partition(run.script or " ")[2].strip()
     parts = [
-        cell.device_name or cell.device_label,
+        "CPU" if cell.device_kind == "cpu" and not name_cpu else cell.device_name,
         f"batch {cell.batch_size:,}" if cell.batch_size else "",
-        *describe_settings(cell.settings),
+        *describe_settings(run.overrides.model_copy(update={"arguments": {}}).settings()),
         (command or " ".join(run.args))[:200],
         "projected" if cell.projected else "",
     ]

@@ -124,7 +124,7 @@ def _conclude(quality: Quality, groups: list[Group], arrivals: dict[int, list[fl
         trained = median(curve(run, quality.metric)[-1][0] for run in quickest.counted)
         best = f"{units.number(quickest.cell.best_quality)} in {units.duration(trained)}"
         text = f"{reached}. {quickest.cell.label} never got there: it reached {best}."
-        if trained >= seconds:
+        if trained >= max(arrivals[id(first)]):
             text = f"The fastest per epoch is not the fastest to the target. {text}"
         else:
             text += " It is the fastest per epoch, and needs more epochs to be judged."

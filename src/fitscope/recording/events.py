@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from fitscope.recording.evidence import Evidence
 from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
 from fitscope.recording.overrides import Plan
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
@@ -70,6 +71,12 @@ class EpochEvent(_Event, Epoch):
 
 class ProjectionEvent(_Event, Projection):
     type: Literal["projection"]
+
+
+class EvidenceEvent(_Event, Evidence):
+    """Has only the parts that are new. Each replaces the one before."""
+
+    type: Literal["evidence"]
 
 
 class FitEndEvent(_Event):
@@ -139,6 +146,7 @@ Event = Annotated[
     | ProgressEvent
     | EpochEvent
     | ProjectionEvent
+    | EvidenceEvent
     | FitEndEvent
     | CallsEvent
     | NoticeEvent

@@ -5,6 +5,14 @@ from typing import Literal
 from fitscope.recording.values import Count, Json, Ordinal, Record, Seconds, Text, UnixTime
 
 
+class Place(Record):
+    """In the user's own code."""
+
+    file: Text
+    line: Count
+    function: Text | None = None
+
+
 class Layer(Record):
     name: Text
     class_name: Text
@@ -19,6 +27,7 @@ class ModelSummary(Record):
     class_name: Text
     parameters: Count | None = None
     trainable_parameters: Count | None = None
+    trainable_variables: Count | None = None
     layers: list[Layer] = []
     layers_omitted: Count = 0
     """How many layers past the first 500 are left out of `layers`."""
@@ -43,6 +52,11 @@ class FitSettings(Record):
     learning_rate: float | None = None
     input_kind: Text | None = None
     """`arrays`, `tf.data`, `PyDataset`, `generator`, `DataLoader`, or the input's class name."""
+    input_dtypes: list[Text] = []
+    """Of the batches as they reach the step."""
+    data_steps: Count | None = None
+    """The batches in one pass over the data, even if it repeats."""
+    data_samples: Count | None = None
     validation: bool | None = None
     callbacks: list[Text] = []
 
@@ -52,6 +66,8 @@ class Fit(Record):
     """Which call of `fit` this is, from 1."""
     model: ModelSummary | None = None
     settings: FitSettings = FitSettings()
+    place: Place | None = None
+    """Where the script calls it."""
     weights_device: Text | None = None
     """Where the weights really sat, such as `CPU:0` or `GPU:0`. Several are joined by commas."""
 
@@ -97,6 +113,15 @@ class Epoch(Record):
     """`callback_seconds`, by the callback's class name."""
     traces: Count | None = None
     """How many times the training step was traced during this epoch."""
+    compilations: Count | None = None
+    """How many of its training steps traced or compiled."""
+    first_fetch_seconds: Seconds | None = None
+    """The wait for its first batch, which is part of `input_seconds`."""
+    validation_steps: Count | None = None
+    ran_out: bool = False
+    """True when the data ended before the planned steps."""
+    memory_bytes: Count | None = None
+    """The process's resident memory at its end."""
     framework_peak_bytes: Count | None = None
     """The framework's own peak allocation on the GPU so far."""
 
@@ -127,6 +152,14 @@ class Calls(Record):
     count: Count
     seconds: Seconds | None = None
     """Their wall time in all."""
+    seconds_in_fit: Seconds = 0
+    """The part of that which a fit's callbacks or loader spent."""
+    first_seconds: Seconds | None = None
+    """Of the first call, which traces."""
+    samples: Count | None = None
+    """In all, where every call's could be counted."""
+    place: Place | None = None
+    """The line that has spent the most time in them."""
 
 
 class Progress(Record):

@@ -27,6 +27,8 @@ class Overrides(Record):
     """What each `{name}` in the script's arguments stood for, or each flag that was added."""
     quick: bool = False
     """Time a few steps, and project the epoch."""
+    profile: bool = False
+    """Capture a few steps with TensorFlow's profiler."""
     fit: int | None = None
     """Which call of `fit` a trial times. Null is the first."""
 

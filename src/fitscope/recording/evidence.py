@@ -1,0 +1,108 @@
+"""What the probe finds out beyond timings, for the rules to weigh. Unknown is null."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from fitscope.recording.measurements import Epoch, Place
+from fitscope.recording.values import Count, Ordinal, Record, Seconds, Text, UnixTime
+
+
+class Calibration(Record):
+    """What the device can do, with this backend and these threads."""
+
+    device_kind: Literal["cpu", "gpu"]
+    step_seconds: PositiveFloat
+    """Wall time for each step of a `fit` that has next to nothing to compute, fetch included."""
+    fetch_seconds: Seconds | None = None
+    """The part of that which is fetching a batch from arrays."""
+    operation_seconds: PositiveFloat | None = None
+    """For each operation of a compiled graph, on tensors too small to matter."""
+    bytes_per_second: PositiveFloat | None = None
+    """Of memory, read or written by element-wise operations on large tensors."""
+    flops_per_second: dict[Text, PositiveFloat] = {}
+    """Of large matrix products, by dtype: float32, and any other that the model computes in."""
+    eager_seconds_per_variable: PositiveFloat | None = None
+    """What eager mode adds to a step, for each trainable variable. Only if the fit is eager."""
+
+
+class StepCost(Record):
+    """The work in one training step, counted from its graph. Loops count each turn."""
+
+    fit: Ordinal
+    batch_size: Count | None = None
+    flops: NonNegativeFloat | None = None
+    """Of matrix products and convolutions, forward and backward."""
+    operations: Count | None = None
+    weight_bytes: NonNegativeFloat | None = None
+    """Memory traffic that does not grow with the batch: weights, gradients and optimizer state."""
+    reason: Text | None = None
+    """Why FLOPs could not be counted."""
+
+
+class Hotspot(Place):
+    share: NonNegativeFloat
+    """Of the stack samples that found the loader at work."""
+
+
+class InputStage(Record):
+    """One transformation of a tf.data pipeline."""
+
+    name: Text
+    """As the script calls it, such as `map`, `shuffle`, `from_generator` or `cache`."""
+    place: Place | None = None
+    """Of the function that it applies, or else of the call that added it."""
+    is_parallel: bool | None = None
+    buffer_size: Count | None = None
+    share: NonNegativeFloat | None = None
+    """Of the pipeline's own time, where that was measured."""
+
+
+class Loader(Record):
+    fit: Ordinal
+    class_name: Text | None = None
+    workers: Count | None = None
+    hotspots: list[Hotspot] = []
+    """In the script's own code, busiest first. They are sampled only while input is waited for."""
+    stages: list[InputStage] = []
+    """From the source on."""
+    busy_share: NonNegativeFloat | None = None
+    """Of the sampled time in which a thread was in the loader's Python code."""
+
+
+class OperationTime(Record):
+    name: Text
+    """An operation's type, or a layer's name."""
+    seconds: Seconds
+    """For each step."""
+    share: NonNegativeFloat
+    count: Count | None = None
+    """For each step."""
+
+
+class Profile(Record):
+    """A few steps, as TensorFlow's profiler saw them."""
+
+    fit: Ordinal
+    steps: Count = 0
+    operations: list[OperationTime] = []
+    layers: list[OperationTime] = []
+    on_cpu: list[OperationTime] = []
+    """In a GPU run, the model's operations that ran on the CPU."""
+    trace: Text | None = None
+    """The trace's file, among the run's."""
+    reason: Text | None = None
+    """Why there is no profile."""
+
+
+class Evidence(Record):
+    imported_at: UnixTime | None = None
+    """When the import of Keras ended."""
+    own_seconds: Seconds | None = None
+    """What calibrating and counting have taken so far, outside epochs."""
+    calibration: Calibration | None = None
+    step_cost: StepCost | None = None
+    loader: Loader | None = None
+    epoch_so_far: Epoch | None = None
+    """A long epoch that is still going, as if it had ended at its latest step."""
+    profile: Profile | None = None

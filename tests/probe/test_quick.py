@@ -53,16 +53,33 @@ def test_an_epoch_of_hours_is_projected(train):
 
 def test_epochs_of_a_few_steps_are_timed_whole(train):
     source = """
-        slow = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: time.sleep(0.7))
+        def between(epoch, logs):
+            time.sleep(0.7)
+            if epoch == 0:
+                model.make_train_function(force=True)  # so that the second epoch traces too
+        slow = keras.callbacks.LambdaCallback(on_epoch_end=between)
         model.fit(x, y, 64, validation_split=0.2, verbose=0, callbacks=[slow])
     """
     outcome = train(source, overrides=QUICK)
     (projection,) = outcome.of("projection")
-    seconds = [epoch.seconds for epoch in outcome.of("epoch") if not epoch.warmup]
+    seconds = [epoch.seconds for epoch in outcome.of("epoch") if not epoch.traces]
+    assert outcome.of("epoch")[1].traces
     assert min(seconds) <= projection.epoch_seconds <= max(seconds)
     assert (projection.samples_per_epoch, projection.steps_timed) == (80, 2 * len(seconds))
     assert 0 < projection.validation_seconds < projection.epoch_seconds - 0.7
     assert (outcome.code, outcome.notices) == (0, [])
+
+
+def test_a_long_validation_is_cut_in_every_short_epoch(train):
+    source = """
+        endless = rows.repeat().batch(8)
+        model.fit(x, y, 50, validation_data=endless, validation_steps=10**8, verbose=0)
+    """
+    outcome = train(source, overrides=QUICK)
+    (projection,) = outcome.of("projection")
+    assert outcome.of("epoch") == []
+    assert projection.epoch_seconds > projection.validation_seconds > 100
+    assert projection.samples_per_epoch == 100
 
 
 def test_data_of_unknown_length_has_only_a_rate(train):

@@ -31,6 +31,10 @@ class EpochTally:
     validation_seconds: float = 0.0
     """Without its callbacks."""
 
+    @property
+    def compiled(self) -> bool:
+        return any(loop.compiling_calls for loop in (self.training, self.validation) if loop)
+
 
 def timing_fields(
     tally: EpochTally,

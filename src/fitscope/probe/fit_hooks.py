@@ -102,6 +102,8 @@ class FitHooks:
             if not is_keras_fit(sys._getframe(1)):
                 return original(*args, **kwargs)
             result = watched(*args, **kwargs)
-            return watched(*args, **kwargs) if repeats() else result
+            while repeats():
+                result = watched(*args, **kwargs)
+            return result
 
         self._patches.set(self._model, name, hook)

@@ -49,11 +49,10 @@ class ClassPatches:
                 setattr(target, name, previous)
 
 
-def replace_everywhere(keras: Any, original: Any, replacement: Any, sparing: str = "") -> None:
+def replace_everywhere(keras: Any, original: Any, replacement: Any) -> None:
     """Keras exports one function from several modules, `tensorflow.keras` among them."""
     for module_name, module in list(sys.modules.items()):
-        in_keras = module_name.startswith((f"{keras.__name__}.", "tensorflow.keras"))
-        if in_keras and module_name != sparing:
+        if module_name.startswith((f"{keras.__name__}.", "tensorflow.keras")):
             for name, value in list(getattr(module, "__dict__", {}).items()):
                 if value is original:
                     setattr(module, name, replacement)

@@ -15,6 +15,8 @@ from fitscope.probe.input_size import count_batches, count_samples
 from fitscope.probe.pace_sample import PaceSample, relative_margin
 from fitscope.probe.work_count import Work
 
+_EPOCHS_THAT_SHOW_A_HABIT = 3
+
 
 @dataclass(frozen=True)
 class TimedEpoch:
@@ -43,10 +45,16 @@ class Evidence:
     validation_pass_seconds: list[float | None] = field(default_factory=list)
     """None for a pass that found no data."""
 
+    @property
+    def steady_epochs(self) -> list[TimedEpoch]:
+        """TensorFlow may trace again in the second epoch. If every one does, that is the pace."""
+        steady = [epoch for epoch in self.epochs if not epoch.tally.compiled]
+        return steady or (self.epochs if len(self.epochs) >= _EPOCHS_THAT_SHOW_A_HABIT else [])
+
 
 def project(evidence: Evidence, call: FitCall, fit: FitDescription) -> dict[str, Any] | None:
     """The fields of the event, or None if no steady step was timed."""
-    if evidence.epochs:
+    if evidence.steady_epochs:
         return _from_epochs(evidence)
     call_seconds = evidence.training.call_seconds
     if call_seconds is None:
@@ -73,7 +81,7 @@ def project(evidence: Evidence, call: FitCall, fit: FitDescription) -> dict[str,
 
 
 def _from_epochs(evidence: Evidence) -> dict[str, Any]:
-    epochs = evidence.epochs
+    epochs = evidence.steady_epochs
     work = epochs[-1].tally.work or Work(None, None, None)
     steps = [_steps_of(epoch.tally) for epoch in epochs]
     paces = [epoch.training_seconds / count for epoch, count in zip(epochs, steps)]

@@ -35,7 +35,7 @@ def notices_for(
     if call.validates and call.script_validation_freq != 1:
         yield "The script validates only in some epochs. The projection is of one that validates."
     sampled = [call["validation_data"]] if evidence.validation_cut else []
-    if not evidence.epochs:
+    if not evidence.steady_epochs:
         sampled.append(call["x"])
         yield from _about_an_epochs_ends(fields, evidence, fit)
     if any(stage_name(stage) == "Cache" for data in sampled for stage in stages_of(data)):

@@ -18,8 +18,9 @@ from fitscope.probe.projection_notices import notices_for
 
 _MOST_EPOCHS = 21
 _MOST_COMPILING_CALLS = 30
-_SECONDS_OF_EPOCHS = 2.0
-_SECONDS_OF_ONE_EPOCH = 10.0
+_ENOUGH_EPOCHS = 3
+_LEAST_SECONDS_OF_EPOCHS = 2.0
+_MOST_SECONDS_OF_EPOCHS = 6.0
 
 
 def lengthen_for_quick(call: FitCall) -> None:
@@ -123,7 +124,8 @@ class QuickMeter(FitMeter):
         """A short one is over before its pace shows, and no second epoch will run it again."""
         evidence = self._found
         is_short = evidence.training_cut and not evidence.validation_cut
-        return is_short and self._validation_passes == 1
+        passes = self._validation_passes
+        return is_short and (passes == 1 or (passes == 2 and bool(self._validation_loop.traces)))
 
     def before_epoch_end(self, *_: Any) -> None:
         super().before_epoch_end()
@@ -154,8 +156,11 @@ class QuickMeter(FitMeter):
             validation = evidence.validation_pass_seconds[-1] if epoch.validation else 0.0
             timed = TimedEpoch(epoch, fields["seconds"], self._training_seconds, validation or 0.0)
             evidence.epochs.append(timed)
-        spent = sum(timed.seconds for timed in evidence.epochs)
-        needed = _SECONDS_OF_EPOCHS if len(evidence.epochs) > 1 else _SECONDS_OF_ONE_EPOCH
+        steady = evidence.steady_epochs
+        spent = sum(timed.seconds for timed in steady)
+        needed = (
+            _MOST_SECONDS_OF_EPOCHS if len(steady) < _ENOUGH_EPOCHS else _LEAST_SECONDS_OF_EPOCHS
+        )
         if spent >= needed or (self._fit.lasts_one_epoch and self._epochs_begun > 1):
             self.conclude()
 

@@ -30,14 +30,14 @@ class Precision(Override[str]):
 
         @functools.wraps(set_policy)
         def keep_policy(policy: Any) -> None:
-            if _policy_name(policy) != self.value:
+            restores_default = sys._getframe(1).f_globals.get("__name__") == set_policy.__module__
+            if _policy_name(policy) != self.value and not restores_default:
                 self.reporter.notice(
                     f"The script's own dtype policy was ignored, so that it ran in {self.value}."
                 )
             set_policy(self.value)
 
-        # Not in its own module, where it also restores the default.
-        replace_everywhere(keras, set_policy, keep_policy, sparing=set_policy.__module__)
+        replace_everywhere(keras, set_policy, keep_policy)
         self._wrap_layers(keras)
 
     def before_fit(self, call: FitCall, keras: Any) -> None:

@@ -15,10 +15,15 @@ class BatchSizes:
         self.readable = True
         """False once a batch had no single size, as when a graph has nodes and edges."""
         self.last_shape: Any = None
+        self.dtypes: list[str] = []
+        """Of the first batch."""
 
     def add(self, batch: Any) -> None:
         shape = self.last_shape = _first_shape(batch)
-        if shape is None or (not self.counts and not _sizes_agree(batch, axis=0)):
+        if not self.counts:
+            self.dtypes = dtypes_of(batch)
+            self.readable = _sizes_agree(batch, axis=0)
+        if shape is None:
             self.readable = False
         self.counts[0 if shape is None else shape[0]] += 1
 
@@ -30,6 +35,8 @@ class BatchSizes:
     def add_stacked(self, batches: Any) -> None:
         """Several batches in one, along a new first axis."""
         shape = self.last_shape = _first_shape(batches)
+        if not self.counts:
+            self.dtypes = dtypes_of(batches)
         if shape is None or len(shape) < 2 or not _sizes_agree(batches, axis=1):
             self.readable = False
         else:
@@ -53,6 +60,35 @@ class BatchSizes:
 
 def holds_array(batch: Any) -> bool:
     return _first_shape(batch) is not None
+
+
+def count_rows(arrays: Any) -> int | None:
+    """Their first dimension, if they agree on it."""
+    sizes = {shape[0] for shape in _shapes(arrays)}
+    size = sizes.pop() if len(sizes) == 1 else None
+    return None if size is None else int(size)
+
+
+def dtypes_of(batch: Any) -> list[str]:
+    """Each one once, the inputs' before the labels'. It also reads an `element_spec`."""
+    if isinstance(batch, (tuple, list, Mapping)):
+        items = batch.values() if isinstance(batch, Mapping) else batch
+        return list(dict.fromkeys(name for item in items for name in dtypes_of(item)))
+    if type(batch).__name__ == "PerReplica":
+        return dtypes_of(batch.values)
+    dtype = getattr(batch, "dtype", None)
+    return [] if dtype is None else [str(getattr(dtype, "name", dtype)).removeprefix("torch.")]
+
+
+def all_shapes(batch: Any) -> Any:
+    """A hashable value that differs if any of a TensorFlow batch's shapes does."""
+    if type(batch) is tuple:
+        return tuple(map(all_shapes, batch))
+    if type(batch).__name__ == "EagerTensor":
+        return batch._shape_tuple()  # ten times quicker than `shape`
+    if isinstance(batch, Mapping):
+        return tuple(map(all_shapes, batch.values()))
+    return tuple(tuple(shape) for shape in _shapes(batch))
 
 
 def _first_shape(batch: Any) -> Any:

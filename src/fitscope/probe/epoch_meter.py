@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+from fitscope.probe.backlog import LONGEST_QUEUE
 from fitscope.probe.batches import holds_array
 from fitscope.probe.callback_clock import CallbackClock
 from fitscope.probe.device_wait import wait_for_devices, work_is_queued
@@ -18,6 +20,8 @@ from fitscope.probe.epoch_report import (
     metric_fields,
     timing_fields,
 )
+from fitscope.probe.interim_pace import InterimPace
+from fitscope.probe.memory import resident_bytes
 from fitscope.probe.recorder import Recorder
 from fitscope.probe.stages import FunctionHistory
 from fitscope.probe.step_loop import StepLoop
@@ -25,7 +29,12 @@ from fitscope.probe.step_loop import StepLoop
 
 class EpochMeter:
     def __init__(
-        self, recorder: Recorder, history: FunctionHistory, place: dict[str, Any], number: int
+        self,
+        recorder: Recorder,
+        history: FunctionHistory,
+        place: dict[str, Any],
+        number: int,
+        interim_pace: InterimPace,
     ) -> None:
         """`place` holds the fields that tell the epoch's progress events from those of others."""
         self.number = number
@@ -34,6 +43,8 @@ class EpochMeter:
         self.finished_a_pass = False
         self._reporter = recorder.reporter
         self._pace = recorder.pace
+        self._stages = recorder.stages
+        self._interim_pace = interim_pace
         self._history = history
         self._place = place
         self._loop = StepLoop(CallbackClock(), 1)
@@ -94,6 +105,7 @@ class EpochMeter:
             self._tally.queues_steps = work_is_queued()
         if now >= self._pace.due or (loop.calls == 1 and self._pace.allows_milestone(now)):
             self._report_progress("training")
+            self._report_epoch_so_far(now)
             loop.skip_own_time()
 
     def end_pass(self, ran_out: bool) -> None:
@@ -138,16 +150,39 @@ class EpochMeter:
         wait_for_devices()
         seconds = perf_counter() - self._tally.began
         self._pace.last_epoch_seconds = seconds
-        batches = self._loop.batches
         return {
             "partial": cut_short or self._broke_off,
+            **self._metric_fields(),
+            **self._measured_fields(seconds, self._history),
+        }
+
+    @property
+    def input_dtypes(self) -> list[str]:
+        return self._loop.batches.dtypes
+
+    def _measured_fields(self, seconds: float, history: FunctionHistory) -> dict[str, Any]:
+        batches = self._loop.batches
+        return {
             "started_at": self._tally.started_at,
             "steps": batches.steps or None,
             "samples": batches.samples if batches.steps else None,
             "batch_size": batches.commonest,
-            **self._metric_fields(),
-            **self._timing_fields(seconds),
+            "first_fetch_seconds": self._loop.first_fetch_seconds,
+            "memory_bytes": resident_bytes(),
+            **self._timing_fields(seconds, history),
         }
+
+    def _report_epoch_so_far(self, now: float) -> None:
+        # Steps that are still queued must be few among those counted.
+        if self._tally.queues_steps and LARGEST_DRAIN_SHARE * self._loop.calls < LONGEST_QUEUE:
+            return
+        if not self._interim_pace.claim(self._tally.began, now):
+            return
+        stage, warmup = self._stages.peek(self._history)
+        seconds = perf_counter() - self._tally.began
+        fields = self._measured_fields(seconds, dataclasses.replace(self._history))
+        fields.update(fit=self._place["fit"], epoch=self.number, stage=stage, warmup=warmup)
+        self._reporter.write("evidence", epoch_so_far={**fields, "partial": True})
 
     def _drop_open_step(self) -> None:
         """The script broke out of an iterator that it still holds, at a time unknown."""
@@ -159,9 +194,9 @@ class EpochMeter:
             self._steps_unfinished = False
             self._loop.drain_seconds += wait_for_devices()
 
-    def _timing_fields(self, seconds: float) -> dict[str, Any]:
+    def _timing_fields(self, seconds: float, history: FunctionHistory) -> dict[str, Any]:
         loop = self._loop
-        fields = timing_fields(self._tally, seconds, {}, self._history, FunctionHistory())
+        fields = timing_fields(self._tally, seconds, {}, history, FunctionHistory())
         parts = fields["breakdown"]
         parts["callback_seconds"] = None
         if not loop.compiling_calls:  # a later compilation cannot be seen from outside the step
@@ -172,7 +207,7 @@ class EpochMeter:
             parts["input_seconds"] = parts["step_seconds"] = None
         elif self._tally.queues_steps and not loop.input_seen and _is_much_unmarked(parts):
             # The script may have waited for its queued steps outside their marks.
-            self._history.calls_time_steps = False
+            history.calls_time_steps = False
             parts["other_seconds"] += parts["step_seconds"] or 0.0
             parts["step_seconds"] = None
             return {"seconds": seconds, "breakdown": parts}

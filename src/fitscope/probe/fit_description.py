@@ -6,8 +6,16 @@ from collections import Counter
 from typing import Any
 
 from fitscope.probe.backends import Backend, gpu_indices
+from fitscope.probe.batches import dtypes_of
+from fitscope.probe.data_pass import DataPass
 from fitscope.probe.fit_call import FitCall
-from fitscope.probe.model_summary import compiled_settings, steps_per_execution, summarise_model
+from fitscope.probe.model_summary import (
+    compiled_settings,
+    has_fixed_inputs,
+    steps_per_execution,
+    summarise_model,
+)
+from fitscope.probe.places import calling_place, place_fields
 from fitscope.probe.reporter import Reporter
 
 
@@ -33,6 +41,11 @@ class FitDescription:
         self.callback_names = [type(callback).__name__ for callback in callback_list.callbacks]
         self.devices: list[str] = []
         self.gpu_indices: list[int] = []
+        self.shapes_may_vary = True
+        """Apart from the size of a batch."""
+        self.input_dtypes: list[str] = []
+        self._place: dict[str, Any] | None = None
+        self._data_pass: DataPass | None = None
         self._backend = backend
         self._reporter = reporter
         self._epochs_by_batch_size: Counter[int] = Counter()
@@ -45,13 +58,18 @@ class FitDescription:
         }
         with reporter.guard("Some of a fit's settings were not recorded"):
             self._settings.update(compiled_settings(model))
+            self._place = place_fields(calling_place())
             if call is not None:
                 # BackupAndRestore tells the model where to resume.
                 first = getattr(model, "_initial_epoch", None) or call["initial_epoch"]
                 self._settings["initial_epoch"] = _count(first) or 0
                 self._settings["script_epochs"] = _count(call.script_epochs)
                 self._settings.update(input_kind=call.input_kind, validation=call.validates)
+                self.shapes_may_vary = call.input_kind != "arrays" and not has_fixed_inputs(model)
                 self.declared_batch_size = call.declared_batch_size()
+                if call.input_kind == "tf.data":
+                    self.input_dtypes = dtypes_of(call["x"].element_spec)
+                self._data_pass = DataPass(call, self.planned_steps)
         self.look_at_model()
 
     def look_at_model(self) -> None:
@@ -66,9 +84,14 @@ class FitDescription:
         if batch_size is not None:
             self._epochs_by_batch_size[batch_size] += 1
         commonest = self._epochs_by_batch_size.most_common(1)
+        size = commonest[0][0] if commonest else None
+        settings = {**self._settings, "batch_size": size, "input_dtypes": self.input_dtypes}
+        if self._data_pass is not None:
+            settings.update(self._data_pass.fields(size))
         fields = {
             "model": self._summary,
-            "settings": {**self._settings, "batch_size": commonest[0][0] if commonest else None},
+            "settings": settings,
+            "place": self._place,
             "weights_device": ",".join(self.devices) or None,
         }
         if fields != self._sent:

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import time
+from collections import deque
 from time import perf_counter
 from typing import Any, Protocol
 
 from fitscope.probe.backends import Backend
+from fitscope.probe.backlog import LONGEST_QUEUE, unfinished_calls
 from fitscope.probe.callback_clock import CallbackClock
-from fitscope.probe.epoch_report import EpochTally, metric_fields, timing_fields
+from fitscope.probe.calls import MEASURED_NOW
+from fitscope.probe.epoch_report import (
+    LARGEST_DRAIN_SHARE,
+    EpochTally,
+    metric_fields,
+    timing_fields,
+)
 from fitscope.probe.fit_description import FitDescription
+from fitscope.probe.interim_pace import InterimPace
+from fitscope.probe.memory import resident_bytes
 from fitscope.probe.progress import ProgressPace
 from fitscope.probe.reporter import Reporter
-from fitscope.probe.stages import Stages
+from fitscope.probe.stages import FunctionHistory, Stages
 from fitscope.probe.step_loop import StepLoop
 from fitscope.probe.step_tap import StepTap
 from fitscope.probe.work_count import Work, WorkCounter
@@ -55,8 +66,12 @@ class FitMeter:
         self._counter = WorkCounter(fit.model, fit.declared_batch_size, fit.whole_steps)
         self._first_epoch = True
         self._logs: Any = None
-        self._validation_began = 0.0
+        self._recent_logs: deque[Any] = deque(maxlen=LONGEST_QUEUE if backend.name == "jax" else 1)
+        self._validation_began: float | None = None
+        """While it lasts. The clock is one that stands still during callbacks."""
         self._epoch: EpochTally | None = None
+        self._interim_pace = InterimPace()
+        MEASURED_NOW.add(self)
 
     def abandon(self, error: Exception) -> None:
         self.active = False
@@ -68,6 +83,7 @@ class FitMeter:
         self.active = False
         self._train.disarm()
         self._test.disarm()
+        MEASURED_NOW.discard(self)
         self._observer = None  # it holds the fit's data, which must not wait for the collector
         self._reporter.write("fit_end", fit=self._fit.number)
 
@@ -92,6 +108,7 @@ class FitMeter:
 
     def keep_logs(self, _step: int, logs: Any = None) -> None:
         self._logs = logs
+        self._recent_logs.append(logs)
 
     def after_step(self, *_: Any) -> None:
         epoch = self._tally
@@ -103,6 +120,7 @@ class FitMeter:
             self._report_progress(epoch)
         else:
             return
+        self._report_epoch_so_far(epoch, loop, now)
         loop.skip_own_time()
 
     def after_last_step(self, *_: Any) -> None:
@@ -124,15 +142,20 @@ class FitMeter:
         self._test.arm(self._validation_loop)
 
     def after_validation_step(self, *_: Any) -> None:
-        if self._validation_loop.end_call(self._test.call_compiled()) >= self._pace.due:
+        loop = self._validation_loop
+        now = loop.end_call(self._test.call_compiled())
+        if now >= self._pace.due:
             self._report_progress(self._tally, "validating")
+            self._report_epoch_so_far(self._tally, loop, now)
 
     def after_validation_steps(self, *_: Any) -> None:
         self._logs = None
+        self._recent_logs.clear()
         self._tally.validation_samples = self._counter.validation_samples(self._validation_loop)
 
     def after_validation(self, *_: Any) -> None:
-        self._tally.validation_seconds += perf_counter() - self.clock.total - self._validation_began
+        self._tally.validation_seconds += self._open_validation_seconds()
+        self._validation_began = None
 
     def repeats_validation(self) -> bool:
         """Whether the validation that has just ended is to be run again."""
@@ -155,21 +178,67 @@ class FitMeter:
         self._pace.last_epoch_seconds = seconds
         stage, warmup = self._stages.enter(self._train.history)
         histories = self._train.history, self._test.history
+        partial = used_up or self._is_partial(epoch, work)
         fields = {
             "stage": stage,
             "warmup": warmup,
-            "partial": used_up or self._is_partial(epoch, work),
+            "partial": partial,
+            "ran_out": partial and not epoch.stopped,
+            **metric_fields(self.clock.epoch_logs or logs),
+            **self._measured_fields(epoch, seconds, *histories),
+        }
+        self._send_epoch(epoch, fields)
+
+    def _measured_fields(
+        self, epoch: EpochTally, seconds: float, train: FunctionHistory, test: FunctionHistory
+    ) -> dict[str, Any]:
+        loop, validation = epoch.training, epoch.validation
+        work = epoch.work or Work(None, None, None)
+        unseen = self._train.hides_compilations and self._fit.shapes_may_vary
+        counted = self._train.counts_traces
+        timing = timing_fields(epoch, seconds, self.clock.by_name, train, test)
+        if unseen and not timing["breakdown"]["compile_seconds"]:
+            timing["breakdown"]["compile_seconds"] = None
+        return {
             "started_at": epoch.started_at,
             "steps": work.steps,
             "samples": work.samples,
             "validation_samples": epoch.validation_samples,
+            "validation_steps": validation and self._counter.validation_steps(validation),
             "batch_size": work.batch_size,
-            "traces": loop.traces if self._train.counts_traces else None,
+            "traces": loop.traces if counted else None,
+            "compilations": loop.compiling_calls if counted and not unseen else None,
+            "first_fetch_seconds": loop.first_fetch_seconds,
+            "memory_bytes": resident_bytes(),
             "framework_peak_bytes": self._fit.peak_bytes(),
-            **metric_fields(self.clock.epoch_logs or logs),
-            **timing_fields(epoch, seconds, self.clock.by_name, *histories),
+            **timing,
         }
-        self._send_epoch(epoch, fields)
+
+    def _report_epoch_so_far(self, epoch: EpochTally, loop: StepLoop, now: float) -> None:
+        """`loop` has just ended a call. Copies keep the report out of the epoch's own figures."""
+        if not self._interim_pace.claim(epoch.began, now):
+            return
+        work, times_steps = epoch.work or self._counter.training(loop), True
+        if epoch.queues_steps and loop is epoch.training:
+            # Waiting for the device would empty its queue, and so change the next steps' times.
+            queued = unfinished_calls(self._recent_logs)
+            times_steps = queued is not None and queued <= LARGEST_DRAIN_SHARE * loop.calls
+            work = work.without_steps((queued or 0) * loop.steps_per_call)
+        so_far = dataclasses.replace(epoch, work=work)
+        if loop is epoch.validation:
+            so_far.validation_samples = self._counter.validation_samples(loop)
+            so_far.validation_seconds += self._open_validation_seconds()
+        stage, warmup = self._stages.peek(self._train.history)
+        histories = (dataclasses.replace(tap.history) for tap in (self._train, self._test))
+        fields = self._measured_fields(so_far, perf_counter() - epoch.began, *histories)
+        if not times_steps:
+            fields.update(step_median_seconds=None, step_p95_seconds=None, step_max_seconds=None)
+        fields.update(fit=self._fit.number, epoch=epoch.number, stage=stage, warmup=warmup)
+        self._reporter.write("evidence", epoch_so_far={**fields, "partial": True})
+
+    def _open_validation_seconds(self) -> float:
+        began = self._validation_began
+        return 0.0 if began is None else perf_counter() - self.clock.total - began
 
     def _send_epoch(self, epoch: EpochTally, fields: dict[str, Any]) -> None:
         self._reporter.write("epoch", fit=self._fit.number, epoch=epoch.number, **fields)
@@ -191,6 +260,7 @@ class FitMeter:
         loop = epoch.training
         if self._first_epoch and loop.calls == 1:
             self._counter.note_first_call(loop)
+            self._fit.input_dtypes = loop.batches.dtypes or self._fit.input_dtypes
         if self._first_epoch and loop.calls == 1 and not self._fit.devices:
             self._fit.look_at_model()  # a subclassed model is built by its first step
             if self._observer is not None:
@@ -215,6 +285,7 @@ class FitMeter:
             self._backend.wait(self._logs, self._fit.gpu_indices)
         loop.drain_seconds = perf_counter() - began
         self._logs = None
+        self._recent_logs.clear()
         epoch.stopped = bool(self._fit.model.stop_training)
         epoch.work = self._counter.training(loop)
 

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fitscope.probe.batches import BatchSizes
+from fitscope.probe.batches import count_rows
 from fitscope.probe.fit_call import FitCall
 
-_KEEP_SAMPLES = {"Cache", "Map", "Options", "ParallelMap", "Prefetch", "Shuffle"}
+KEEP_SAMPLES = {"Cache", "Map", "Options", "ParallelMap", "Prefetch", "Shuffle"}
 BATCHING_STAGES = {"Batch", "PaddedBatch", "ParallelBatch"}
 
 
@@ -48,16 +48,16 @@ def count_samples(call: FitCall, batch_size: int) -> int | None:
     """In one pass over the training data. It may fetch a batch, so training must be over."""
     data, batches = call["x"], count_batches(call["x"])
     if call.input_kind == "arrays":
-        rows = _rows(data)
+        rows = count_rows(data)
         held_out = call["validation_split"] if call["validation_data"] is None else 0
         return None if rows is None else math.floor(rows * (1.0 - (held_out or 0)))
     if not batches:
         return None
     if call.input_kind == "PyDataset":
-        last = _rows(data[batches - 1])
+        last = count_rows(data[batches - 1])
         return None if last is None else (batches - 1) * batch_size + last
     if call.input_kind == "tf.data":
-        while stage_name(data) in _KEEP_SAMPLES:
+        while stage_name(data) in KEEP_SAMPLES:
             data = data._inputs()[0]
         unbatched = data._inputs()[0] if stage_name(data) in BATCHING_STAGES else None
     else:
@@ -66,9 +66,3 @@ def count_samples(call: FitCall, batch_size: int) -> int | None:
     if rows is None or batches not in (rows // batch_size, math.ceil(rows / batch_size)):
         return None
     return min(rows, batches * batch_size)  # the remainder may be dropped
-
-
-def _rows(arrays: Any) -> int | None:
-    sizes = BatchSizes()
-    sizes.add(arrays)
-    return sizes.samples

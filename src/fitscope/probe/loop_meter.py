@@ -6,10 +6,13 @@ from collections import Counter
 from typing import Any
 
 from fitscope.probe.backends import Torch, backend_of, gpu_indices, keras_of, torch_device_name
+from fitscope.probe.calls import MEASURED_NOW
 from fitscope.probe.device_check import require_weights_on
 from fitscope.probe.epoch_meter import EpochMeter
+from fitscope.probe.interim_pace import InterimPace
 from fitscope.probe.model_summary import summarise_model, summarise_torch_module
 from fitscope.probe.overrides.override import Loop
+from fitscope.probe.places import calling_place, place_fields
 from fitscope.probe.session import Session
 from fitscope.probe.stages import FunctionHistory
 
@@ -29,7 +32,11 @@ class LoopMeter:
         self._ended = False
         self._epochs_by_batch_size: Counter[int] = Counter()
         self._steps_per_epoch: int | None = None
+        self._input_dtypes: list[str] = []
+        self._interim_pace = InterimPace()
         self._description: dict[str, Any] = {}
+        with self._reporter.guard("The place of a loop was not recorded"):
+            self._description["place"] = place_fields(calling_place())
         self._devices: list[str] = []
         self._sent: dict[str, Any] | None = None
         self._keras = keras_of(model)
@@ -40,20 +47,26 @@ class LoopMeter:
     def begin_epoch(self) -> EpochMeter:
         self._epochs += 1
         place = {"fit": self._number, "epochs": self.planned_epochs}
-        meter = EpochMeter(self._session.recorder, self._history, place, self._epochs)
+        meter = EpochMeter(
+            self._session.recorder, self._history, place, self._epochs, self._interim_pace
+        )
         meter.active = not self._ended
         self._open_epoch = meter
+        if meter.active:
+            MEASURED_NOW.add(self)
         meter.mark(meter.begin)
         return meter
 
     def end_epoch(self, meter: EpochMeter, *, cut_short: bool) -> None:
         meter.mark(self._send_epoch, meter, cut_short)
         meter.active = False
+        MEASURED_NOW.discard(self)
 
     def end(self) -> None:
         if self._ended:
             return
         self._ended = True
+        MEASURED_NOW.discard(self)
         if self._open_epoch is not None and self._open_epoch.active:
             self._open_epoch.active = False
             self._reporter.notice(
@@ -70,6 +83,7 @@ class LoopMeter:
         if fields["batch_size"] is not None:
             self._epochs_by_batch_size[fields["batch_size"]] += 1
         self._steps_per_epoch = meter.planned_steps
+        self._input_dtypes = self._input_dtypes or meter.input_dtypes
         self._send_fit()
         self._reporter.write(
             "epoch",
@@ -115,6 +129,7 @@ class LoopMeter:
             "steps_per_epoch": self._steps_per_epoch,
             "batch_size": commonest[0][0] if commonest else None,
             "input_kind": "hand-written loop",
+            "input_dtypes": self._input_dtypes,
         }
         device = ",".join(self._devices) or None
         fields = {**self._description, "settings": settings, "weights_device": device}

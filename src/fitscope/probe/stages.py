@@ -12,6 +12,7 @@ from typing import Any
 class FunctionHistory:
     stage: int | None = None
     """Given when a train function's first epoch ends."""
+    reserved_stage: int | None = None
     called: bool = False
     shapes: set[tuple[Any, ...]] = field(default_factory=set)
     ordinary_call_seconds: float | None = None
@@ -35,7 +36,12 @@ class Stages:
 
     def enter(self, history: FunctionHistory) -> tuple[int, bool]:
         """The stage that an epoch belongs to, and whether the epoch is its first."""
-        if history.stage is not None:
-            return history.stage, False
-        history.stage = next(self._numbers)
-        return history.stage, True
+        stage, warmup = self.peek(history)
+        history.stage = stage
+        return stage, warmup
+
+    def peek(self, history: FunctionHistory) -> tuple[int, bool]:
+        """The same, for an epoch that has not ended."""
+        if history.reserved_stage is None:
+            history.reserved_stage = next(self._numbers)
+        return history.reserved_stage, history.stage is None

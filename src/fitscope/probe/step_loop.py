@@ -20,6 +20,7 @@ class StepLoop:
         """The calls whose batches, and the wait for them, could be seen."""
         self.traces = 0
         self.input_seconds = 0.0
+        self.first_fetch_seconds: float | None = None
         self.call_seconds = 0.0
         """Without the wait for input, and without callbacks."""
         self.drain_seconds = 0.0
@@ -63,6 +64,8 @@ class StepLoop:
         self.calls += 1
         self.call_seconds += seconds
         self.input_seconds += self.fetch_seconds
+        if self.calls == 1 and self.calls_seen_into:
+            self.first_fetch_seconds = self.input_seconds
         if compiled:
             self.compiling_calls += 1
             self.compiling_seconds += seconds

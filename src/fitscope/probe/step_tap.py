@@ -8,6 +8,8 @@ from time import perf_counter
 from typing import Any
 
 from fitscope.probe.backends import Backend
+from fitscope.probe.batches import all_shapes
+from fitscope.probe.model_summary import runs_eagerly
 from fitscope.probe.stages import FunctionHistory, Stages
 from fitscope.probe.step_loop import StepLoop
 
@@ -29,6 +31,8 @@ class StepTap:
         on_error: Callable[[Exception], None],
     ) -> None:
         self.history = FunctionHistory()
+        self.hides_compilations = False
+        """Whether XLA may compile for a new shape that only the graph sees."""
         self._model = model
         self._attributes = vars(model)  # past Keras' attribute tracking, which is slow
         self._attribute = attribute
@@ -40,6 +44,7 @@ class StepTap:
         self._trace_counters: list[Callable[[], int]] = []
         self._traces_before = 0
         self._compiles_each_shape = False
+        self._shapes: Any = None
         self._stacks_batches = False
         self._loop: StepLoop
 
@@ -65,11 +70,10 @@ class StepTap:
         self._loop.traces += traces
         history = self.history
         first, history.called = not history.called, True
-        if self._compiles_each_shape and len(history.shapes) < _REMEMBERED_SHAPES:
-            shape = tuple(self._loop.batches.last_shape or ())
-            if shape not in history.shapes:
-                history.shapes.add(shape)
-                return True
+        is_new = self._compiles_each_shape and self._shapes not in history.shapes
+        if is_new and len(history.shapes) < _REMEMBERED_SHAPES:
+            history.shapes.add(self._shapes)
+            return True
         return traces > 0 if self._trace_counters else first
 
     def _traces(self) -> int:
@@ -87,14 +91,18 @@ class StepTap:
         self._stand_in = None
         self._trace_counters = []
         if self._backend.name == "tensorflow":
+            eager = runs_eagerly(self._model)
+            uses_xla = bool(self._model.jit_compile) and not eager
             one_step = inner.get("one_step_on_data")
             candidates = (one_step, getattr(one_step, "__wrapped__", None), function)
-            self._trace_counters = _methods(candidates, "experimental_get_tracing_count")[:1]
+            if not eager:
+                self._trace_counters = _methods(candidates, "experimental_get_tracing_count")[:1]
             # With several steps a call, and in Keras 2, the fetch is inside the graph.
             if from_keras and one_step is not None and self._loop.steps_per_call == 1:
                 self._stand_in = self._call_tensorflow
-                # XLA compiles for each new shape, even when the trace is general enough for it.
-                self._compiles_each_shape = bool(self._model.jit_compile)
+            # XLA compiles for each new shape, even when the trace is general enough for it.
+            self._compiles_each_shape = uses_xla and self._stand_in is not None
+            self.hides_compilations = uses_xla and self._stand_in is None
         elif self._backend.name == "jax":
             self._trace_counters = _methods(inner.values(), "_cache_size")
             self._stacks_batches = "multi_step" in getattr(function, "__qualname__", "")
@@ -151,6 +159,8 @@ class StepTap:
                 self._loop.batches.add_stacked(batch)
             else:
                 self._loop.batches.add(batch)
+            if self._compiles_each_shape:
+                self._shapes = all_shapes(batch)
         except Exception as error:
             self._on_error(error)
 

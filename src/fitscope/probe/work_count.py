@@ -16,6 +16,13 @@ class Work:
     samples: int | None
     batch_size: int | None
 
+    def without_steps(self, count: int) -> Work:
+        """The samples fall in proportion."""
+        if not count or not self.steps:
+            return self
+        steps = max(0, self.steps - count)
+        return Work(steps, self.samples and self.samples * steps // self.steps, self.batch_size)
+
 
 class WorkCounter:
     """The counters are trusted only under Keras' own steps: a custom step may count anything."""
@@ -45,6 +52,11 @@ class WorkCounter:
 
     def validation_samples(self, loop: StepLoop) -> int | None:
         return loop.batches.samples if loop.input_seen else self._tracked_samples("test_step")
+
+    def validation_steps(self, loop: StepLoop) -> int | None:
+        if loop.input_seen:
+            return loop.batches.steps
+        return loop.calls if loop.steps_per_call == 1 else None
 
     def _hidden_steps(self, loop: StepLoop) -> int | None:
         most = loop.calls * loop.steps_per_call

@@ -1,0 +1,71 @@
+"""Tells the user's own code from libraries, and names places in it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from types import FrameType
+from typing import Any, NamedTuple
+
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+_STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
+_PROBE = os.path.dirname(os.path.realpath(__file__))
+_FRAMEWORKS = ("keras.", "tf_keras.", "tensorflow.", "jax.", "torch.")  # may be source checkouts
+AUTOGRAPH_PREFIX = "__autograph_generated_file"
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+def place_fields(place: Place | None) -> dict[str, Any] | None:
+    return None if place is None else place._asdict()
+
+
+def calling_place() -> Place | None:
+    """The innermost line of the user's own code on this thread's stack."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        place = user_place(frame)
+        if place is not None:
+            return place
+        frame = frame.f_back
+    return None
+
+
+def user_place(frame: FrameType) -> Place | None:
+    code = frame.f_code
+    path = user_path(code.co_filename, str(frame.f_globals.get("__name__")))
+    return None if path is None else Place(path, frame.f_lineno or 0, code.co_name)
+
+
+def user_path(filename: str, module: str = "") -> str | None:
+    """Relative to the script's folder, or else the file's name. None for a library's file."""
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    return _user_path(filename, module, script if isinstance(script, str) else None)
+
+
+@functools.lru_cache(maxsize=2048)
+def _user_path(filename: str, module: str, script: str | None) -> str | None:
+    if filename.startswith("<"):  # a cell or `-c`, or else code that a library generated
+        return filename if module == "__main__" else None
+    path = os.path.realpath(filename)
+    folder, name = os.path.split(path)
+    if module.startswith(_FRAMEWORKS) or name.startswith(AUTOGRAPH_PREFIX) or _is_in(path, _PROBE):
+        return None
+    home = os.path.dirname(os.path.realpath(script)) if script else None
+    # The script itself may be installed, as the built-in workloads are.
+    if folder == home and os.path.basename(folder) not in _PACKAGE_FOLDERS:
+        return None if folder == _STANDARD_LIBRARY else name
+    if _PACKAGE_FOLDERS.intersection(folder.split(os.sep)) or _is_in(path, _STANDARD_LIBRARY):
+        return None
+    if home is not None and _is_in(path, home):
+        return os.path.relpath(path, home).replace(os.sep, "/")
+    return name
+
+
+def _is_in(path: str, folder: str) -> bool:
+    return path.startswith(os.path.join(folder, ""))

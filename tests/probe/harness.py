@@ -21,6 +21,7 @@ TORCH_PYTHON = os.environ.get("TORCH_PYTHON") or (find_spec("torch") and sys.exe
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("FITSCOPE_")},
     "CUDA_VISIBLE_DEVICES": "",
+    "FITSCOPE_CALIBRATE": "0",  # it takes seconds, and each test has a data folder of its own
     "KERAS_BACKEND": "tensorflow",
     "TF_CPP_MIN_LOG_LEVEL": "3",
 }

@@ -27,6 +27,20 @@ class Backend:
     def lacks_gpu_support(self) -> bool:
         return False
 
+    def default_devices(self) -> list[str]:
+        """Where a model's weights would be made now."""
+        return []
+
+    def can_be_calibrated(self, devices: list[str]) -> bool:
+        return False
+
+    def runs_eagerly(self, model: Any) -> bool:
+        return bool(model.run_eagerly)
+
+    def speed_switches(self) -> dict[str, Any]:
+        """The framework's settings that change what a device can do."""
+        return {}
+
     def weight_devices(self, model: Any) -> list[str]:
         """Such as `CPU:0` and `GPU:1`. Empty while the model has no weights."""
         return sorted({name for weight in model.weights for name in self._devices_of(weight)})
@@ -72,6 +86,25 @@ class TensorFlow(Backend):
     def lacks_gpu_support(self) -> bool:
         return not self.library.test.is_built_with_gpu_support()
 
+    def default_devices(self) -> list[str]:
+        return [self.library.identity(0.0).device.rpartition("device:")[2]]
+
+    def can_be_calibrated(self, devices: list[str]) -> bool:
+        return bool(self.library.executing_eagerly()) and _are_cpus_or_gpus(devices)
+
+    def runs_eagerly(self, model: Any) -> bool:
+        return bool(model.run_eagerly or self.library.config.functions_run_eagerly())
+
+    def speed_switches(self) -> dict[str, Any]:
+        config = self.library.config
+        data_debugging = sys.modules.get("tensorflow.python.data.ops.debug_mode")
+        return {
+            "tf32": config.experimental.tensor_float_32_execution_enabled(),
+            "clustering": config.optimizer.get_jit(),
+            "grappler": config.optimizer.get_experimental_options(),
+            "data_debugging": getattr(data_debugging, "DEBUG_MODE", False),
+        }
+
     def wait(self, logs: Any, gpu_indices: list[int]) -> None:
         if gpu_indices:  # on a CPU, a call returns when its work is done
             self.library.test.experimental.sync_devices()
@@ -96,6 +129,19 @@ class Jax(Backend):
             with contextlib.suppress(OSError), open(path, "rb") as name:  # a thread may have ended
                 count += b"XLAEigen" in name.read()
         return {"intra_op": count or None, "inter_op": None}
+
+    def default_devices(self) -> list[str]:
+        return [f"{d.platform.upper()}:{d.id}" for d in self.library.numpy.zeros(()).devices()]
+
+    def can_be_calibrated(self, devices: list[str]) -> bool:
+        # With jit off for the whole process, there is no compiled step to time.
+        return _are_cpus_or_gpus(devices) and not self.library.config.jax_disable_jit
+
+    def runs_eagerly(self, model: Any) -> bool:
+        return bool(model.run_eagerly or not model.jit_compile)
+
+    def speed_switches(self) -> dict[str, Any]:
+        return {"precision": str(self.library.config.jax_default_matmul_precision)}
 
     def queues_steps(self, gpu_indices: list[int]) -> bool:
         return True
@@ -164,6 +210,10 @@ def keras_of(model: Any) -> Any:
 
 def gpu_indices(devices: list[str]) -> list[int]:
     return [int(name[len("GPU:") :]) for name in devices if name.startswith("GPU:")]
+
+
+def _are_cpus_or_gpus(devices: list[str]) -> bool:
+    return bool(devices) and all(name.startswith(("CPU:", "GPU:")) for name in devices)
 
 
 def _count_from(variable: str) -> int | None:

@@ -6,6 +6,7 @@ import atexit
 import inspect
 import sys
 import threading
+import time
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -64,6 +65,7 @@ class _CallbackFit:
         self._ending = threading.RLock()
         self._ended = threading.Event()
         self.run = OwnRun(name)
+        self.run.reporter.write("evidence", imported_at=time.time())
         _open_fits[frame] = self
 
     def watch(self) -> None:
@@ -136,7 +138,8 @@ class _CallbackFit:
         keras = keras_of(model)
         signature = inspect.signature(keras.Model.fit)
         call = FitCall(signature.bind(**{name: variables[name] for name in signature.parameters}))
-        self._hooks = Recorder(self.run.reporter).attach(model, callbacks, backend_of(keras), call)
+        recorder = Recorder(self.run.reporter, self.run.calibration_folder)
+        self._hooks = recorder.attach(model, callbacks, backend_of(keras), call)
 
     def _guard(self, target: Any, name: str, *, ends_fit: bool = False) -> None:
         self._patches.set(target, name, self._guarded(getattr(target, name), ends_fit=ends_fit))

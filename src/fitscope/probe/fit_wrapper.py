@@ -172,7 +172,13 @@ class _RunningFit:
         if self._quick:
             make_meter = functools.partial(QuickMeter, call=call, end=self._wrapper.end)
         self._hooks = recorder.attach(
-            call.model, callback_list, self._backend, call, observer, make_meter
+            call.model,
+            callback_list,
+            self._backend,
+            call,
+            observer,
+            make_meter,
+            nested=self._nested,
         )
         if self._hooks is None:
             self.conclude()

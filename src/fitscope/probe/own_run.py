@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from fitscope.probe import failures
+from fitscope.probe.capacity.calibration_cache import folder_in_home
 from fitscope.probe.reporter import Reporter
 
 
@@ -25,6 +26,7 @@ class OwnRun:
         except Exception as error:
             self._unavailable.warn(f"Nothing is recorded: {type(error).__name__}: {error}")
         self.reporter = Reporter(self._run)
+        self.calibration_folder = None if self.id is None else folder_in_home()
 
     def finish(self, error: BaseException | None) -> None:
         failure = None

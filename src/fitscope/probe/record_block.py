@@ -90,7 +90,9 @@ def _session(name: str | None) -> Iterator[Session]:
         return
     end_abandoned_fits()
     run = OwnRun(name)
-    session = Session.current = Session(run.reporter, run.id)
+    session = Session.current = Session(
+        run.reporter, run.id, calibration_folder=run.calibration_folder
+    )
     failure = None
     try:
         _watch_for_keras()

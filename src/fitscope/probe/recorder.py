@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 from fitscope.probe.backends import Backend
+from fitscope.probe.capacity.calibration import Calibrator
+from fitscope.probe.capacity.own_time import OwnTime
 from fitscope.probe.environment import describe_framework, describe_process
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.fit_description import FitDescription
@@ -20,8 +23,10 @@ from fitscope.probe.stages import Stages
 class Recorder:
     """One for each run: it numbers the fits and their stages."""
 
-    def __init__(self, reporter: Reporter) -> None:
+    def __init__(self, reporter: Reporter, calibration_folder: str | None = None) -> None:
         self.reporter = reporter
+        self.own_time = OwnTime(reporter)
+        self._calibrator = Calibrator(calibration_folder) if calibration_folder else None
         self.stages = Stages()
         self.pace = ProgressPace()
         self._numbers = itertools.count(1)
@@ -46,6 +51,8 @@ class Recorder:
         call: FitCall | None = None,
         observer: FitObserver | None = None,
         make_meter: Callable[..., FitMeter] = FitMeter,
+        *,
+        nested: bool = False,
     ) -> FitHooks | None:
         """Call as training begins, and detach the result when the fit ends. It never raises."""
         reporter, number = self.reporter, self.next_fit_number()
@@ -55,6 +62,8 @@ class Recorder:
             fit = FitDescription(number, model, callback_list, call, backend, reporter)
             if observer is not None:
                 observer.weights_placed(fit.devices)
+            if not nested:  # that would be inside the outer fit's epoch
+                self._calibrate(fit, backend)
             meter = make_meter(fit, reporter, backend, self.stages, self.pace, observer)
             hooks = FitHooks(meter, model, callback_list)
             hooks.attach()
@@ -64,3 +73,8 @@ class Recorder:
                 hooks.detach()
             return None
         return hooks
+
+    def _calibrate(self, fit: FitDescription, backend: Backend) -> None:
+        if self._calibrator is not None:
+            find = functools.partial(self._calibrator.calibrate, fit.model, fit.devices, backend)
+            self.own_time.report("calibration", find, "The device was not calibrated")

@@ -50,7 +50,13 @@ def run(spec: Mapping[str, Any]) -> int:
     if spec.get("pin_device"):
         pin_variable("CUDA_VISIBLE_DEVICES", reporter, "it ran on this device")
     overrides = Overrides(spec, reporter)
-    session = Session(reporter, spec.get("run_id"), overrides, spec.get("device_kind"))
+    session = Session(
+        reporter,
+        spec.get("run_id"),
+        overrides,
+        spec.get("device_kind"),
+        spec.get("calibration_folder"),
+    )
     Session.current = session
     if overrides.plan.trial:
         _redirect_writes(

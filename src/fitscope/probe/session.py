@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, ClassVar
 
 from fitscope.probe.calls import CallCounter
@@ -23,11 +24,12 @@ class Session:
         run_id: str | None,
         overrides: Overrides | None = None,
         device_kind: str | None = None,
+        calibration_folder: str | None = None,
     ) -> None:
         self.reporter = reporter
         self.run_id = run_id
         self.overrides = overrides or Overrides({}, reporter)
-        self.recorder = Recorder(reporter)
+        self.recorder = Recorder(reporter, calibration_folder)
         self.calls = CallCounter(reporter)
         self.fits = FitWrapper(self.recorder, self.calls, self.overrides, device_kind)
         self.epochs_marked = False
@@ -37,6 +39,8 @@ class Session:
     def instrument(self, keras: Any) -> None:
         # Without `Model`, it is a file of the script's own that is named keras.py.
         if hasattr(keras, "Model") and keras.Model not in self._instrumented:
+            if not self._instrumented:
+                self.reporter.write("evidence", imported_at=time.time())
             self._instrumented.add(keras.Model)
             with self.fits.checking("The overrides may not have reached Keras"):
                 self.overrides.keras_imported(keras)

@@ -24,6 +24,8 @@ class Calibration(Record):
     """Of large matrix products, by dtype: float32, and any other that the model computes in."""
     eager_seconds_per_variable: PositiveFloat | None = None
     """What eager mode adds to a step, for each trainable variable. Only if the fit is eager."""
+    machine_was_busy: bool = False
+    """Other work was using the CPU while it was measured, so the device may be quicker."""
 
 
 class StepCost(Record):

@@ -1,0 +1,1 @@
+"""What the device can do, and what a training step asks of it."""

@@ -1,0 +1,106 @@
+"""Times the steps of a real `fit` that has next to nothing to compute."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from time import perf_counter
+from typing import Any
+
+from fitscope.probe.capacity.stopwatch import lower_quartile
+
+_BATCH_SIZE = 8
+_WIDTH = 4
+_MOST_STEPS = 4000
+_SECONDS = 0.3
+_WARMUP_STEPS = 3
+_SPANS = 12
+_EAGER_LAYERS = 4
+
+
+def time_compiled_steps(keras: Any) -> dict[str, float]:
+    fetches: list[float] = []
+    periods = _step_periods(keras, _model(keras, 1, "SGD", eager=False), fetches)
+    figures = {"step_seconds": _typical(periods)}
+    if fetches:
+        figures["fetch_seconds"] = min(_typical(fetches[_WARMUP_STEPS:]), figures["step_seconds"])
+    return figures
+
+
+def time_eager_variable(keras: Any, compiled_step_seconds: float) -> float:
+    model = _model(keras, _EAGER_LAYERS, "Adam", eager=True)
+    extra = _typical(_step_periods(keras, model, [])) - compiled_step_seconds
+    return extra / len(model.trainable_weights)
+
+
+def _typical(times: list[float]) -> float:
+    """By the means of spans, because a real epoch's mean holds its slower steps too."""
+    size = max(1, len(times) // _SPANS)
+    starts = range(0, len(times) - size + 1, size)
+    return lower_quartile([sum(times[start : start + size]) / size for start in starts])
+
+
+def _model(keras: Any, depth: int, optimizer: str, *, eager: bool) -> Any:
+    """Nothing here draws a random number, or takes its dtype from the global policy."""
+    outputs = inputs = keras.Input((_WIDTH,), dtype="float32")
+    for activation in [*["relu"] * (depth - 1), None]:
+        layer = keras.layers.Dense(_WIDTH, activation, kernel_initializer="ones", dtype="float32")
+        outputs = layer(outputs)
+    model = keras.Model(inputs, outputs)
+    if hasattr(model, "_set_dtype_policy"):  # Keras 2, where the policy would add loss scaling
+        model._set_dtype_policy("float32")
+    model.compile(
+        getattr(keras.optimizers, optimizer)(0.0),
+        "mse",
+        run_eagerly=eager,
+        jit_compile=keras.backend.backend() == "jax" and not eager,
+    )
+    return model
+
+
+def _step_periods(keras: Any, model: Any, fetches: list[float]) -> list[float]:
+    marks: list[float] = []
+
+    def begin_fit(*_: Any, **_logs: Any) -> None:
+        vars(model)["train_function"] = _timing_fetches(keras, model.train_function, fetches)
+
+    # Not as a step ends: that hook would turn off asynchronous dispatch.
+    def begin_step(*_: Any, **_logs: Any) -> None:
+        marks.append(perf_counter())
+        if len(marks) > 2 * _WARMUP_STEPS and marks[-1] - marks[_WARMUP_STEPS] > _SECONDS:
+            model.stop_training = True
+
+    timer = keras.callbacks.Callback()
+    timer.on_train_begin, timer.on_train_batch_begin = begin_fit, begin_step
+    data = sys.modules["numpy"].ones((_MOST_STEPS * _BATCH_SIZE, _WIDTH), "float32")
+    fit = inspect.unwrap(keras.Model.fit)  # past the probe, and any experiment tracker
+    fit(model, data, data, _BATCH_SIZE, shuffle=False, verbose=0, callbacks=[timer])
+    return [end - start for start, end in zip(marks, marks[1:])][_WARMUP_STEPS:]
+
+
+def _timing_fetches(keras: Any, function: Any, fetches: list[float]) -> Callable[..., Any]:
+    def on_tensorflow(iterator: Any) -> Any:
+        began = perf_counter()
+        optional = iterator.get_next_as_optional()
+        if not optional.has_value():
+            raise StopIteration
+        batch = optional.get_value()
+        fetches.append(perf_counter() - began)
+        return function(iter((batch,)))
+
+    def timed(source: Iterator[Any]) -> Iterator[Any]:
+        began = perf_counter()
+        for batch in source:
+            fetches.append(perf_counter() - began)
+            yield batch
+
+    def on_jax(state: Any, source: Any) -> Any:
+        return function(state, source if isinstance(source, list) else timed(source))
+
+    fetches_in_python = "one_step_on_data" in getattr(
+        getattr(function, "__code__", None), "co_freevars", ()
+    )
+    if keras.backend.backend() == "tensorflow" and fetches_in_python:
+        return on_tensorflow
+    return on_jax if keras.backend.backend() == "jax" else function

@@ -1,0 +1,61 @@
+"""Runs Keras code of the probe's own, so that neither it nor the script affects the other."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+def run_apart(work: Callable[[], Result], keras: Any) -> Result:
+    """On a new thread: scopes, strategies and Keras 3's names and policy belong to a thread."""
+    results: list[Result] = []
+    errors: list[Exception] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except Exception as error:
+            errors.append(error)
+
+    with _functions_compiled(keras), _names_kept(keras):
+        thread = threading.Thread(target=run, name="fitscope-calibration", daemon=True)
+        thread.start()
+        thread.join()
+    if errors:
+        raise errors.pop()
+    return results[0]
+
+
+@contextlib.contextmanager
+def _functions_compiled(keras: Any) -> Iterator[None]:
+    config = sys.modules["tensorflow"].config if keras.backend.backend() == "tensorflow" else None
+    if config is None or not config.functions_run_eagerly():
+        yield
+        return
+    config.run_functions_eagerly(False)
+    try:
+        yield
+    finally:
+        config.run_functions_eagerly(True)
+
+
+@contextlib.contextmanager
+def _names_kept(keras: Any) -> Iterator[None]:
+    """Keras 2 numbers its automatic names for the whole process."""
+    backend: Any = sys.modules.get(keras.backend.get_uid.__module__)
+    if not hasattr(backend, "OBSERVED_NAMES"):
+        yield
+        return
+    counts = backend.get_default_graph_uid_map()
+    kept = [(counts, dict(counts)), (backend.OBSERVED_NAMES, set(backend.OBSERVED_NAMES))]
+    try:
+        yield
+    finally:
+        for names, before in kept:
+            names.clear()
+            names.update(before)

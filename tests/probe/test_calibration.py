@@ -1,0 +1,120 @@
+"""A device is calibrated once, and the script cannot tell."""
+
+import json
+import sys
+
+import pytest
+
+from fitscope.probe.capacity import machine
+from fitscope.probe.capacity.calibration_cache import CalibrationCache
+from tests.probe.harness import BOOT, SCRIPTS, Process, write_spec
+from tests.support.environments import other_python
+
+# Stands in for the measuring, with figures that show which run made them.
+PRETEND = """
+    import os
+    from fitscope.probe.capacity import calibration, machine
+    os.environ.pop("FITSCOPE_CALIBRATE")
+    machine.OtherWork.kept_machine_busy = lambda _: {busy}
+    def measure(names, *_):
+        print(*names)
+        return dict.fromkeys(names, {figure})
+    calibration._measure = measure
+"""
+FIT = "    model.fit(x, y, 100, verbose=0)\n"
+BASICS = "step_seconds bytes_per_second operation_seconds flops_per_second.float32\n"
+
+
+def calibrations(outcome):
+    return [event.calibration for event in outcome.of("evidence") if event.calibration]
+
+
+@pytest.mark.parametrize("framework", ["tensorflow", "keras2", "jax"])
+def test_calibrating_leaves_no_trace_in_the_script(tmp_path_factory, framework):
+    bare, probed = (tmp_path_factory.mktemp(way) for way in ("bare", "probed"))
+    script, arguments = SCRIPTS / "calibrated.py", ["eager", "mixed", "strategy"]
+    options = {
+        "python": sys.executable if framework == "tensorflow" else other_python(framework),
+        "KERAS_BACKEND": "jax" if framework == "jax" else "tensorflow",
+        "FITSCOPE_CALIBRATE": "1",
+    }
+    spec = write_spec(probed, "", script=str(script), args=arguments, calibration_folder="cache")
+    processes = [
+        Process(bare, [script, *arguments], **options),
+        Process(probed, [BOOT, "spec.json"], spec["journal"], **options),
+    ]
+    expected, outcome = (process.outcome() for process in processes)
+    assert (expected.code, outcome.code, outcome.notices) == (0, 0, [])
+    assert outcome.stdout == expected.stdout
+    assert outcome.stderr.count("\n") == expected.stderr.count("\n")
+    assert {event.fit for event in outcome.of("fit") + outcome.of("epoch")} == {1}
+    assert outcome.of("calls") == []
+
+    (found,) = calibrations(outcome)
+    assert (found.device_kind, set(found.flops_per_second)) == ("cpu", {"float32", "float16"})
+    assert (found.fetch_seconds is None) == (framework == "keras2")
+    assert (found.eager_seconds_per_variable is None) == (framework == "jax")
+    imported, calibrated = outcome.of("evidence")[:2]
+    assert imported.imported_at < calibrated.time - calibrated.own_seconds
+    assert calibrated.time <= outcome.of("epoch")[0].started_at
+
+
+def test_figures_are_measured_when_first_needed_and_then_cached(train):
+    first = train(PRETEND.format(busy=False, figure=1.0) + FIT * 2, calibration_folder="cache")
+    assert (first.stdout, len(calibrations(first))) == (BASICS, 1)
+    eager = '    model.compile("sgd", "mse", run_eagerly=True)\n'
+    source = PRETEND.format(busy=False, figure=2.0) + FIT + eager + FIT
+    second = train(source, calibration_folder="cache")
+    assert second.stdout == "eager_seconds_per_variable\n"
+    latest = calibrations(second)[-1]
+    assert (latest.step_seconds, latest.eager_seconds_per_variable) == (1.0, 2.0)
+
+
+def test_a_busy_machines_figures_are_reported_but_not_kept(train, tmp_path):
+    outcome = train(PRETEND.format(busy=True, figure=1.0) + FIT, calibration_folder="cache")
+    assert [found.machine_was_busy for found in calibrations(outcome)] == [True]
+    assert not (tmp_path / "cache").exists()
+
+
+def test_the_callback_keeps_its_calibration_in_the_data_folder(unsupervised, tmp_path):
+    fit = "    model.fit(x, y, 100, verbose=0, callbacks=[fitscope.Callback()])\n"
+    outcome, runs = unsupervised(PRETEND.format(busy=False, figure=1.0) + fit * 2)
+    assert outcome.stdout == BASICS
+    assert [calibrations(run)[0].step_seconds for run in runs] == [1.0, 1.0]
+    assert len(list(tmp_path.glob("home/calibration/*"))) == 1
+
+
+@pytest.mark.parametrize(
+    "damage", ['{"figu', "[]", '{"figures": 3}', json.dumps({"figures": {"a": -1.0, "b": "x"}})]
+)
+def test_a_damaged_cache_is_replaced(tmp_path, damage):
+    cache = CalibrationCache(str(tmp_path), {"cpu": "one"})
+    cache.save({"a": 1.0})
+    assert CalibrationCache(str(tmp_path), {"cpu": "another"}).saved() == {}
+    (file,) = tmp_path.iterdir()
+    file.write_text(damage)
+    assert cache.saved() == {}
+    cache.save({"c": 2.0})
+    cache.save({"d": 3.0})
+    assert cache.saved() == {"c": 2.0, "d": 3.0}
+
+
+def test_an_unwritable_cache_costs_nothing(tmp_path):
+    (tmp_path / "file").touch()
+    cache = CalibrationCache(str(tmp_path / "file" / "cache"), {})
+    cache.save({"a": 1.0})
+    assert cache.saved() == {}
+
+
+@pytest.mark.parametrize(("own_seconds", "busy"), [(0.9, False), (0.4, True)])
+def test_only_other_work_on_the_usable_cores_makes_a_machine_busy(monkeypatch, own_seconds, busy):
+    counters = iter(
+        [
+            ["cpu0 0 0 0 0 0 0 0 0", "cpu1 0 0 0 0 0 0 0 0"],
+            ["cpu0 80 0 10 10 0 0 0 0", "cpu1 100 0 0 0 0 0 0 0"],
+        ]
+    )
+    monkeypatch.setattr(machine, "_lines", lambda _: next(counters))
+    monkeypatch.setattr(machine, "_usable_cores", lambda: {0})
+    monkeypatch.setattr(machine.time, "process_time", iter([0.0, own_seconds]).__next__)
+    assert machine.OtherWork().kept_machine_busy() == busy

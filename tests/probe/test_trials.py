@@ -150,3 +150,26 @@ def test_a_trial_of_a_script_that_reaches_keras_through_tensorflow(tmp_path, tmp
     outcome = Process(tmp_path, [BOOT, "spec.json"], spec["journal"]).outcome()
     assert [epoch.batch_size for epoch in outcome.of("epoch")] == [20] * 3, outcome.stderr
     assert users_files(tmp_path) == {}
+
+
+def test_a_trial_neither_prunes_nor_adds_to_tensorflows_checkpoints(train, tmp_path):
+    source = """
+        checkpoint = tf.train.Checkpoint(step=tf.Variable(0))
+        manager = tf.train.CheckpointManager(checkpoint, "kept", max_to_keep=2)
+        checkpoint.restore(manager.latest_checkpoint)
+        print(int(checkpoint.step))
+
+        def save(*_):
+            checkpoint.step.assign_add(1)
+            manager.save()
+            checkpoint.write("plain/weights")
+            tf.saved_model.save(tf.Module(), "exported")
+
+        saving = keras.callbacks.LambdaCallback(on_epoch_end=save)
+        model.fit(rows.batch(32), epochs=3, callbacks=[saving], verbose=0)
+    """
+    train(source)
+    before = users_files(tmp_path)
+    outcome = train(source, trial=True)
+    assert (outcome.code, outcome.stdout) == (0, "3\n"), outcome.stderr
+    assert users_files(tmp_path) == before

@@ -67,6 +67,29 @@ class Scratch:
         """One that a trial wrote would replay its batch size, or its lock, to the real training."""
         dataset = tensorflow.data.Dataset
         dataset.cache = _with_path(dataset.cache, self._for_caching, "filename")
+        self._redirect_checkpoints(tensorflow)
+
+    def _redirect_checkpoints(self, tensorflow: Any) -> None:
+        checkpoint, saved_model = tensorflow.train.Checkpoint, tensorflow.saved_model
+        for owner, method, choose, name in (
+            (checkpoint, "save", self._for_writing, "file_prefix"),
+            (checkpoint, "write", self._for_writing, "file_prefix"),
+            (checkpoint, "restore", self._for_reading, "save_path"),
+            (checkpoint, "read", self._for_reading, "save_path"),
+            (saved_model, "save", self._for_writing, "export_dir"),
+            (saved_model, "load", self._for_reading, "export_dir"),
+        ):
+            setattr(owner, method, _with_path(getattr(owner, method), choose, name))
+        original = tensorflow.train.CheckpointManager.__init__
+
+        @functools.wraps(original)
+        def start(manager: Any, *args: Any, **kwargs: Any) -> None:
+            original(manager, *args, **kwargs)  # It still restores the real latest one.
+            manager._checkpoint_prefix = self._for_writing(os.fspath(manager._checkpoint_prefix))
+            manager._directory = self._mirrored(os.fspath(manager._directory))
+            manager._maybe_delete.clear()  # Or it would prune the real ones.
+
+        tensorflow.train.CheckpointManager.__init__ = start
 
     def _mirrored(self, path: str) -> str:
         """The whole path is kept, so that files stay distinct and `{epoch}` still expands."""

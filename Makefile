@@ -8,7 +8,7 @@ HAS_DRIVER := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L >/dev/null 2>
 PRODUCT := .venv/.installed-$(if $(HAS_DRIVER),cuda,cpu)
 OTHERS := .venv/others/keras2/.installed .venv/others/jax/.installed
 
-.PHONY: run test lint wheel-check gpu-check
+.PHONY: run test lint wheel-check gpu-check accuracy docs
 
 run: $(PRODUCT)
 	@exec $(BIN)/fitscope serve $(if $(PORT),--port $(PORT))
@@ -30,6 +30,12 @@ wheel-check: .venv/.installed-dev
 
 gpu-check: $(PRODUCT)
 	$(BIN)/python -m benchmarks.gpu_check
+
+accuracy: $(PRODUCT)
+	$(BIN)/python -m benchmarks.findings
+
+docs: $(PRODUCT)
+	$(BIN)/python -m fitscope.analysis.rules.manual > docs/findings.md
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fitscope needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'

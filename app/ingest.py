@@ -93,7 +93,7 @@ class _Intake:
         self._epochs: list[tuple[int, Epoch]] = []
         self._output: list[dict[str, Any]] = []
         self._fits: dict[int, Fit] = {}
-        self._has_output = self._has_progress = False
+        self._has_output = self._has_progress = self._has_evidence = False
 
     def store(self, batch: list[tuple[int, events.Event]]) -> None:
         received = self._attempt.received
@@ -111,8 +111,12 @@ class _Intake:
             if self._headline.is_stale(final=has_ended):
                 self._headline.summarise(epochs.timings(self._session, self._attempt.key))
             self._run.live = self._headline.model_dump(exclude_defaults=True)
+            if batch or self._end:
+                self._run.judged_by = None
         if self._has_progress:
             self._announce("progress", progress=self._headline.progress)
+        if self._has_evidence:
+            self._announce("evidence")
         if self._end:
             lifecycle.end_attempt(self._context, self._session, self._run, self._attempt, self._end)
 
@@ -141,6 +145,8 @@ class _Intake:
             self._headline.add_fit(event)
         elif isinstance(event, events.FitEndEvent):
             self._headline.progress = None
+        elif isinstance(event, events.EvidenceEvent):
+            self._has_evidence = True
         elif isinstance(event, events.ProjectionEvent):
             self._headline.add_projection(event)
         is_placing = isinstance(event, events.FitEvent | events.EnvironmentEvent)

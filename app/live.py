@@ -12,7 +12,16 @@ from sqlalchemy.orm import Session
 from fitscope.app.store.database import after_commit
 
 NewsType = Literal[
-    "ready", "job", "run", "progress", "epoch", "samples", "output", "devices", "device_samples"
+    "ready",
+    "evidence",
+    "job",
+    "run",
+    "progress",
+    "epoch",
+    "samples",
+    "output",
+    "devices",
+    "device_samples",
 ]
 
 _LONGEST_BACKLOG = 2000

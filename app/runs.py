@@ -10,16 +10,20 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from fitscope.analysis import forecast
+from fitscope.analysis.diagnosis import Judgement, judge
 from fitscope.analysis.headline import Headline
 from fitscope.analysis.particulars import Particulars
 from fitscope.app.paging import Filters, newest_first
 from fitscope.app.problems import NotFoundError, quoted
 from fitscope.app.queue.lifecycle import find_attempt
 from fitscope.app.queue.waiting import Queue
+from fitscope.app.rules_edition import rules_edition
 from fitscope.app.store import epochs
 from fitscope.app.store.tables import AttemptRow, FileRow, FitRow, RunRow
 from fitscope.recording.values import Text, storable
 from fitscope.schemas import Attempt, MeasuredEpoch, Run, RunBrief
+
+MOST_EPOCHS_TO_JUDGE_LIVE = 200
 
 _FROM_ROW = [name for name in RunBrief.model_fields if name in RunRow.__table__.columns]
 _FROM_ATTEMPT = [*Particulars.model_fields, "traceback", "exit_code"]
@@ -59,7 +63,8 @@ def search(session: Session, filters: RunFilters) -> tuple[Sequence[RunRow], str
 
 
 def briefs(session: Session, rows: Sequence[RunRow]) -> list[RunBrief]:
-    return [RunBrief(**fields) for fields in _brief_fields(session, rows)]
+    pairs = zip(_brief_fields(session, rows), rows, strict=True)
+    return [RunBrief(**fields, badge=_judgement(session, row).badge) for fields, row in pairs]
 
 
 def without_lists(session: Session, rows: Sequence[RunRow]) -> list[Run]:
@@ -75,6 +80,27 @@ def without_lists(session: Session, rows: Sequence[RunRow]) -> list[Run]:
 
 def whole(session: Session, rows: Sequence[RunRow], latest_only: int | None = None) -> list[Run]:
     """`latest_only` keeps just that many of each attempt's epochs and fits, for a page."""
+    return [
+        run.model_copy(update=dict(_judgement(session, row, None if latest_only else run)))
+        for row, run in zip(rows, _unjudged(session, rows, latest_only), strict=True)
+    ]
+
+
+def judge_afresh(session: Session, row: RunRow) -> Judgement:
+    return judge(_unjudged(session, [row], None)[0]) if row.attempt else Judgement()
+
+
+def _judgement(session: Session, row: RunRow, whole_run: Run | None = None) -> Judgement:
+    """A long run in progress is judged in the background, since every epoch must be read."""
+    if not row.attempt:
+        return Judgement()
+    is_long = row.status == "running" and row.live.get("epochs_done", 0) > MOST_EPOCHS_TO_JUDGE_LIVE
+    if row.judged_by == rules_edition() or (is_long and row.judgement and not whole_run):
+        return Judgement(**row.judgement)
+    return judge(whole_run) if whole_run else judge_afresh(session, row)
+
+
+def _unjudged(session: Session, rows: Sequence[RunRow], latest_only: int | None) -> list[Run]:
     attempts: dict[int, list[AttemptRow]] = defaultdict(list)
     query = select(AttemptRow).where(AttemptRow.run_key.in_([row.key for row in rows]))
     for attempt in session.scalars(query.order_by(AttemptRow.number)):

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fitscope import __version__, units
 from fitscope.analysis.comparison import wording
+from fitscope.analysis.findings import TIME_LABELS
 from fitscope.hardware.metrics import METRICS, throttle_reason_names
 from fitscope.schemas import ACTIVE
 
@@ -40,7 +41,12 @@ def _environment() -> Environment:
         "flatten": lambda values: list(_flatten(values)),
         "throttle_reasons": throttle_reason_names,
     }
-    environment.globals |= {"version": __version__, "ACTIVE": ACTIVE, "METRICS": METRICS}
+    environment.globals |= {
+        "version": __version__,
+        "ACTIVE": ACTIVE,
+        "METRICS": METRICS,
+        "TIME_LABELS": TIME_LABELS,
+    }
     return environment
 
 

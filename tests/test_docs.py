@@ -4,6 +4,7 @@ from typing import get_args
 
 import pytest
 
+from fitscope.analysis.rules.manual import write_manual
 from fitscope.app.live import NewsType
 from fitscope.app.queue.request import JobRequest
 from fitscope.recording.events import FailureKind
@@ -25,6 +26,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_every_name_is_documented(page, names):
     text = (ROOT / "docs" / page).read_text()
     assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_the_page_of_findings_is_as_make_docs_writes_it():
+    assert (ROOT / "docs" / "findings.md").read_text() == write_manual()
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():

@@ -86,7 +86,11 @@ def _execute(
 
     try:  # The courier keeps the lease meanwhile.
         staged = Stager(place.connection, folder, check_in).stage(assignment)
-        folder.prepare(staged.for_probe(assignment.run_id, place.gpu_uuid, trial=assignment.trial))
+        spec = staged.for_probe(assignment.run_id, place.gpu_uuid, trial=assignment.trial)
+        calibration = place.settings.calibration_folder
+        folder.prepare(
+            spec | {"calibration_folder": calibration, "profile_folder": str(folder.work)}
+        )
     except _StoppedError as stop:
         return stop.ending
     except UnusableError as error:

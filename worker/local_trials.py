@@ -76,6 +76,7 @@ class LocalTrials:
             spec = staged.for_probe(folder.run_id, device.uuid, trial=True)
             try:
                 places = {"journal": str(folder.journal), "scratch": scratch}
+                places["calibration_folder"] = self._settings.calibration_folder
                 folder.spec.write_text(json.dumps(spec | places), encoding="utf-8")
             except OSError as error:
                 raise FitscopeError(f"Cannot write {folder.spec}: {error.strerror}.") from None

@@ -12,12 +12,14 @@ from fitscope.app.api.comparisons import ScriptName
 from fitscope.app.api.samples import Window
 from fitscope.app.comparing import Selection
 from fitscope.app.context import AppContext
+from fitscope.app.queue.lifecycle import find_attempt
 from fitscope.app.store import epochs, series
-from fitscope.charts import load
+from fitscope.charts import breakdown, load
 from fitscope.charts.comparison import Name, comparison_figure
 from fitscope.charts.epochs import epoch_times_figure, metric_figure
 from fitscope.charts.history import history_figure
 from fitscope.charts.theme import Figure, Theme, empty
+from fitscope.recording.evidence import Evidence
 
 router = APIRouter(tags=["charts"])
 
@@ -75,6 +77,18 @@ def chart_epoch_times(context: AppContext, run_id: str, theme: Theme = "light") 
         run = runs.find_row(session, run_id)
         timings = epochs.timings(session, runs.latest_attempt_key(session, run))
     return _send(epoch_times_figure(timings, run.device_kind, theme))
+
+
+@router.get("/runs/{run_id}/charts/breakdown", response_model=PlotlyFigure)
+def chart_breakdown(context: AppContext, run_id: str, theme: Theme = "light") -> Response:
+    """Where each epoch's time went, as stacked bars."""
+    with context.database.read() as session:
+        run = runs.find_row(session, run_id)
+        attempt = find_attempt(session, run, run.attempt)
+        found = epochs.spread(session, attempt.key, breakdown.MOST_BARS) if attempt else []
+        so_far = Evidence(**attempt.evidence).epoch_so_far if attempt else None
+    going = [(run.live.get("epochs_done", 0) + 1, so_far)] if so_far else []
+    return _send(breakdown.breakdown_figure([*found, *going], run.device_kind, theme))
 
 
 @router.get("/runs/{run_id}/charts/metric", response_model=PlotlyFigure)

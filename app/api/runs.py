@@ -114,6 +114,14 @@ def rerun_run(context: AppContext, run_id: str) -> Job:
         return jobs.find(session, job_id)
 
 
+@router.post("/{run_id}/profile", status_code=201)
+def profile_run(context: AppContext, run_id: str) -> Job:
+    """Queue a trial of this run that profiles a few steps. It ends up in `evidence.profile`."""
+    job_id = planning.repeat_run(context, run_id, profile=True)
+    with context.database.read() as session:
+        return jobs.find(session, job_id)
+
+
 @router.delete("/{run_id}", status_code=204)
 def delete_run(context: AppContext, run_id: str) -> None:
     """Stops it, and removes all that it recorded and wrote. A job goes with its last run."""

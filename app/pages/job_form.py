@@ -34,6 +34,7 @@ class JobForm:
     """As typed."""
     trial: bool = False
     quick: bool = False
+    profile: bool = False
     only_looking: bool = False
     """True when the form should come back with the upload's settings, and queue nothing."""
     errors: dict[str, str] = field(default_factory=dict)
@@ -67,6 +68,7 @@ class JobForm:
             },
             trial=bool(joined("trial")),
             quick=bool(joined("quick")),
+            profile=bool(joined("profile")),
             only_looking=bool(joined("look")),
         )
 

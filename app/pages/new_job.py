@@ -114,6 +114,7 @@ def _read_request(form: JobForm, chosen: Workload | None) -> JobRequest:
         "time_limit_seconds": _to_seconds(form, minutes) if minutes else None,
         "trial": form.trial,
         "quick": form.quick,
+        "profile": form.profile,
     }
     try:
         return JobRequest.model_validate(fields)

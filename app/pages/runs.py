@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from fitscope.app import devices, runs, workloads
+from fitscope.app import devices, jobs, runs, workloads
 from fitscope.app.context import AppContext
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.queue import lifecycle, planning
@@ -49,6 +49,13 @@ def cancel_run(context: AppContext, run_id: str) -> Response:
 @router.post("/{run_id}/rerun")
 def rerun_run(context: AppContext, run_id: str) -> Response:
     return see(f"/jobs/{planning.repeat_run(context, run_id)}")
+
+
+@router.post("/{run_id}/profile")
+def profile_run(context: AppContext, run_id: str) -> Response:
+    job_id = planning.repeat_run(context, run_id, profile=True)
+    with context.database.read() as session:
+        return see(f"/runs/{jobs.find(session, job_id).runs[0].id}#profile")
 
 
 @router.post("/{run_id}/delete")

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from fitscope.app import devices, ingest
 from fitscope.app.context import Context
+from fitscope.app.judging import Judging
 from fitscope.app.queue import placement
 from fitscope.app.store.tables import RunRow
 
@@ -31,6 +32,7 @@ _TIDY_SECONDS = 60
 class Dispatcher:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._judging = Judging(context)
         self._stopping = False
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
         self._listening_since = self._ticked_at = time.time()
@@ -63,6 +65,7 @@ class Dispatcher:
             self._tidied_at = now
             devices.forget_old_samples(self._context)
         self._publish(self._choose_offers(now))
+        self._judging.catch_up()
 
     def _loop(self) -> None:
         while not self._stopping:

@@ -64,7 +64,9 @@ def plan(request: JobRequest, devices: Sequence[str], resolve: Resolver) -> list
 
 
 def is_trial(request: JobRequest, runs: Sequence[PlannedRun]) -> bool:
-    asks_for_one = request.trial or request.quick or request.auto_range or request.fit
+    asks_for_one = (
+        request.trial or request.quick or request.profile or request.auto_range or request.fit
+    )
     return bool(asks_for_one or len(runs) > 1)
 
 
@@ -171,4 +173,4 @@ def _combine(
             fields[choice.field] = choice.value
     if any(BATCH_SIZE_PLACEHOLDER in each for each in request.args):
         fields["arguments"]["batch_size"] = str(fields["batch_size"])
-    return Overrides(epochs=request.epochs, quick=request.quick, fit=request.fit, **fields)
+    return Overrides(**request.model_dump(include={"epochs", "quick", "profile", "fit"}), **fields)

@@ -68,7 +68,7 @@ def repeat_job(context: Context, job_id: str) -> str:
     return submit(context, JobRequest.model_validate(job.request))
 
 
-def repeat_run(context: Context, run_id: str) -> str:
+def repeat_run(context: Context, run_id: str, *, profile: bool = False) -> str:
     """Queue a job of that one run, and return the job's id. A trial stays a trial."""
     with context.database.read() as session:
         run = runs.find_row(session, run_id)
@@ -87,6 +87,7 @@ def repeat_run(context: Context, run_id: str) -> str:
         "parameters": overrides.constants,
         "vary": {k: [value] for k, value in overrides.arguments.items() if k != "batch_size"},
         "trial": run.trial,
+        **({"profile": True, "quick": False} if profile else {}),
     }
     return submit(context, JobRequest.model_validate(fields))
 

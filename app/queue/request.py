@@ -86,6 +86,8 @@ class JobRequest(BaseModel):
     """Values to try for a top-level constant, a `{name}` in `args`, or a `--flag` to add."""
     quick: bool = False
     """Time a few steps of each run, and project the epoch."""
+    profile: bool = False
+    """Capture a few steps with TensorFlow's profiler, and end there."""
     fit: int | None = None
     """Which call of `fit` to time. Left out: the first."""
     epochs: int | None = None

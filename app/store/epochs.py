@@ -66,6 +66,16 @@ def metrics(
     return [{name: log[name] for name in names if name in log} for log in logs]
 
 
+def spread(session: Session, attempt_key: int, most: int) -> list[tuple[int, MeasuredEpoch]]:
+    """Evenly spaced epochs, each with its place among them all, from 1."""
+    query = select(EpochRow.event).where(EpochRow.attempt_key == attempt_key)
+    events = session.scalars(query.order_by(EpochRow.event)).all()
+    stride = math.ceil(len(events) / most) or 1
+    chosen = _in([attempt_key]).where(EpochRow.event.in_(events[::stride]))
+    rows = session.execute(chosen.order_by(EpochRow.event))
+    return [(1 + place * stride, _read(row)) for place, row in enumerate(rows)]
+
+
 def of_attempts(session: Session, attempt_keys: Sequence[int]) -> dict[int, list[MeasuredEpoch]]:
     epochs: dict[int, list[MeasuredEpoch]] = defaultdict(list)
     for row in session.execute(_in(attempt_keys).order_by(EpochRow.attempt_key, EpochRow.event)):

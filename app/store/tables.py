@@ -142,6 +142,10 @@ class RunRow(Base):
 
     live: Mapped[Object] = mapped_column(default=dict)
     """The latest attempt's headline figures and progress, so that lists read no epochs."""
+    judgement: Mapped[Object] = mapped_column(default=dict)
+    """A cache of what the rules concluded."""
+    judged_by: Mapped[str | None] = mapped_column(index=True)
+    """The edition of the rules that did. Null when events have come since."""
 
 
 class AttemptRow(Base):
@@ -163,6 +167,8 @@ class AttemptRow(Base):
     environment: Mapped[Object] = mapped_column(default=dict)
     applied_overrides: Mapped[Object] = mapped_column(default=dict)
     calls: Mapped[Object] = mapped_column(default=dict)
+    evidence: Mapped[Object] = mapped_column(default=dict)
+    timeline: Mapped[Object] = mapped_column(default=dict)
     notices: Mapped[list[Any]] = mapped_column(default=list)
     unavailable: Mapped[Object] = mapped_column(default=dict)
     other_processes: Mapped[list[Any]] = mapped_column(default=list)

@@ -113,6 +113,8 @@ def upgrade() -> None:
         sa.Column("started_at", sa.Double(), nullable=True),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("live", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("judgement", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("judged_by", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name=op.f("fk_runs_job_id"), ondelete="CASCADE"
         ),
@@ -121,6 +123,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_runs_job_id"), "runs", ["job_id"], unique=False)
+    op.create_index(op.f("ix_runs_judged_by"), "runs", ["judged_by"], unique=False)
     op.create_index(op.f("ix_runs_script"), "runs", ["script"], unique=False)
     op.create_index(op.f("ix_runs_status_key"), "runs", ["status", "key"], unique=False)
     op.create_table(
@@ -139,6 +142,8 @@ def upgrade() -> None:
         sa.Column("environment", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("applied_overrides", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("calls", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("evidence", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("timeline", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("notices", sa.JSON(), nullable=False),
         sa.Column("unavailable", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("other_processes", sa.JSON(), nullable=False),

@@ -1,14 +1,18 @@
 """The short report on a run, as text for a terminal and as HTML for a notebook."""
 
 import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
 from fitscope import units
+from fitscope.analysis.findings import TIME_LABELS, Finding
 from fitscope.schemas import Run
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_WIDTH = 100
+_MOST_PROFILE_ROWS = 5
 _MOST_METRICS = 4
 _MOST_NOTICES = 5
 
@@ -24,12 +28,20 @@ class Summary:
     rows: list[tuple[str, str]]
     link: str | None = None
     whereabouts: str | None = None
+    verdict: str | None = None
+    findings: Sequence[Finding] = ()
 
     def to_text(self) -> str:
         rows = self.rows + ([("Page", self.link)] if self.link else [])
         width = max((len(label) for label, _ in rows), default=0)
         lines = [self.title, *(f"  {label:<{width}}  {value}" for label, value in rows)]
-        return "\n".join(map(plain, lines + ([self.whereabouts] if self.whereabouts else [])))
+        if self.verdict and not any(each.severity == "problem" for each in self.findings):
+            lines += ["", *_wrap(self.verdict, "")]
+        for finding in self.findings:
+            lines += ["", *_wrap(_heading(finding), "")]
+            lines += [line for text in _body(finding) for line in _wrap(text, "  ")]
+            lines += [f"      {finding.code}"] if finding.code else []
+        return "\n".join(map(plain, lines + (["", self.whereabouts] if self.whereabouts else [])))
 
     def to_html(self) -> str:
         left = 'style="text-align:left"'
@@ -40,7 +52,35 @@ class Summary:
         footer = escape(self.whereabouts or "")
         if self.link:
             footer = f'<a href="{escape(self.link)}" target="_blank">Open it in the dashboard</a>'
-        return f"<div><b>{escape(self.title)}</b><table>{rows}</table><p>{footer}</p></div>"
+        verdict = f"<p>{escape(self.verdict)}</p>" if self.verdict else ""
+        findings = "".join(
+            f"<p><b>{escape(_heading(each))}</b><br>{'<br>'.join(map(escape, _body(each)))}</p>"
+            + (f"<pre>{escape(each.code)}</pre>" if each.code else "")
+            for each in self.findings
+        )
+        table = f"<table>{rows}</table>"
+        return f"<div><b>{escape(self.title)}</b>{verdict}{findings}{table}<p>{footer}</p></div>"
+
+
+def _heading(finding: Finding) -> str:
+    return f"{finding.severity.capitalize()}: {finding.title} [{finding.id}]"
+
+
+def _body(finding: Finding) -> list[str]:
+    place = finding.place
+    where = f" See {place.file}, line {place.line}." if place else ""
+    return [finding.evidence, f"Cost: {finding.cost}.", f"Fix: {finding.fix}{where}"]
+
+
+def _wrap(text: str, indent: str) -> list[str]:
+    return textwrap.wrap(
+        text,
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
 
 
 def summarise(run: Run) -> Summary:
@@ -49,8 +89,10 @@ def summarise(run: Run) -> Summary:
         state = f"is {run.status}"
     elif run.started_at and run.ended_at:
         state += f" after {units.duration(run.ended_at - run.started_at)}"
-    rows = [*_epoch_time(run), *_training(run), *_machine(run), *_warnings(run)]
-    return Summary(f"fitscope: {run.name} {state} (run {run.id})", rows)
+    rows = [*_epoch_time(run), *_training(run), *_machine(run), *_diagnosis(run), *_warnings(run)]
+    title = f"fitscope: {run.name} {state} (run {run.id})"
+    verdict = run.diagnosis.summary if run.attempt else None
+    return Summary(title, rows, verdict=verdict, findings=run.findings)
 
 
 def _epoch_time(run: Run) -> Iterator[tuple[str, str]]:
@@ -96,6 +138,26 @@ def _machine(run: Run) -> Iterator[tuple[str, str]]:
         yield "Mean load", ", ".join(means)
     if "process_memory_bytes" in load:
         yield "Peak memory", units.size(load["process_memory_bytes"])
+
+
+def _diagnosis(run: Run) -> Iterator[tuple[str, str]]:
+    times = run.diagnosis.time.model_dump()
+    if times["fit_seconds"] or times["predict_seconds"]:
+        spent = ((TIME_LABELS[name], seconds) for name, seconds in times.items() if seconds)
+        yield "Time", ", ".join(f"{name.lower()} {units.duration(s)}" for name, s in spent)
+    for place, sentence in enumerate(run.diagnosis.outlook.sentences):
+        yield "" if place else "Outlook", sentence
+    if profile := run.evidence.profile:
+        lists = {
+            "Operations": profile.operations,
+            "Layers": profile.layers,
+            "On the CPU": profile.on_cpu,
+        }
+        for label, rows in lists.items():
+            if rows:
+                yield label, ", ".join(f"{r.name} {r.share:.0%}" for r in rows[:_MOST_PROFILE_ROWS])
+        if profile.trace or profile.reason:
+            yield "Profile", " ".join(filter(None, (profile.trace, profile.reason)))
 
 
 def _warnings(run: Run) -> Iterator[tuple[str, str]]:

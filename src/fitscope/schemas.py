@@ -6,9 +6,12 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import Field, computed_field
 
+from fitscope.analysis.findings import Badge, Diagnosis, Finding
 from fitscope.analysis.load import Load
+from fitscope.analysis.timeline import Timeline
 from fitscope.analysis.timing import Timing
 from fitscope.recording.events import FailureKind, OtherProcess, Source
+from fitscope.recording.evidence import Evidence
 from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
 from fitscope.recording.overrides import Constant, DeviceKind, Overrides
 from fitscope.recording.values import Json, Record
@@ -104,14 +107,6 @@ class MeasuredEpoch(Epoch):
         return self.samples / self.seconds if self.samples and self.seconds else None
 
 
-class Finding(Record):
-    id: str
-    severity: Literal["problem", "note"]
-    title: str
-    evidence: str
-    fix: str
-
-
 class RunFile(Record):
     path: str = Field(examples=["model.keras"])
     """Relative to the script's folder, with `_parent` for each `..`."""
@@ -184,6 +179,8 @@ class RunBrief(Timing):
     """The latest epoch's."""
     diverged: bool = False
     """True once a loss has been NaN or infinite."""
+    badge: Badge | None = None
+    """Its diagnosis in brief. Null until it starts."""
     load: Load = Load()
     projection: Projection | None = None
     """What a quick trial timed."""
@@ -192,6 +189,10 @@ class RunBrief(Timing):
 class Run(RunBrief):
     epochs: list[MeasuredEpoch] = []
     findings: list[Finding] = []
+    """Problems before notes, the costliest first, and a cause before its symptoms."""
+    diagnosis: Diagnosis = Diagnosis()
+    evidence: Evidence = Evidence()
+    timeline: Timeline = Timeline()
     attempts: list[Attempt] = []
     fits: list[Fit] = []
     calls: dict[str, Calls] = {}

@@ -71,6 +71,10 @@ class Settings(BaseSettings):
     def _split_names(cls, names: Any) -> Any:
         return re.findall(r"[^\s,;]+", names.lower()) if isinstance(names, str) else names
 
+    @property
+    def calibration_folder(self) -> str:
+        return str(self.home / "calibration")
+
     def make_folder(self, *parts: str) -> Path:
         """A folder under the data folder, which only its owner may enter."""
         folder = self.home.joinpath(*parts)

@@ -52,6 +52,13 @@ def rough_duration(seconds: float | None) -> str:
     return f"{minutes} min {whole_seconds} s" if minutes else f"{whole_seconds} s"
 
 
+def flops(amount: float) -> str:
+    for power, prefix in ((15, "P"), (12, "T"), (9, "G"), (6, "M"), (3, "k")):
+        if amount >= 10**power:
+            return f"{number(amount / 10**power)} {prefix}FLOP"
+    return f"{amount:.0f} FLOP"
+
+
 def size(byte_count: float | None) -> str:
     if byte_count is None:
         return UNKNOWN

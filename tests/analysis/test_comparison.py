@@ -50,8 +50,13 @@ def test_there_is_no_summary_before_the_end_or_from_a_diverged_run():
     ("gpu", "outcome", "size", "words"),
     [
         ((16, 6, 2, 1), "overtakes", 256, "Constructed GPU overtakes the CPU at batch 256"),
-        ((4, 3, 2, 1), "always", 16, "beats the CPU at every batch size tried"),
-        ((30, 20, 12, 9), "never", None, "does not overtake the CPU at any batch size tried"),
+        ((4, 3, 2, 1), "always", 16, "beats the CPU at every batch size that both ran"),
+        (
+            (30, 20, 12, 9),
+            "never",
+            None,
+            "does not overtake the CPU at any batch size that both ran",
+        ),
         ((30, 20, 12, 5.8), "unclear", None, "does not clearly overtake"),
         ((30, 2, 2, 9), "unclear", None, "does not stay ahead"),
     ],
@@ -131,7 +136,7 @@ def learners(large_losses, large_seconds=2):
         (learners([0.9, 0.7, 0.5]), "The fastest per epoch is not the fastest to the", True),
         (learners([0.9, 0.8, 0.7]), "is not the fastest to the target", False),
         (learners([0.9, 0.8, 0.7], 0.1), "needs more epochs to be judged", False),
-        (learners([0.5, 0.3, 0.2]), "was also the fastest to the target", True),
+        (learners([0.5, 0.3, 0.2]), "is also the fastest to the target", True),
     ],
 )
 def test_time_to_quality(runs, words, reached):
@@ -154,3 +159,35 @@ def test_the_full_training_and_its_energy_are_projected():
     cpu, gpu = compare([run(8, 100, 35, device=each, **fields) for each in ("cpu", "gpu")]).cells
     assert (gpu.full_seconds, gpu.full_energy_watt_hours) == (3600, 200)
     assert (cpu.full_seconds, cpu.full_energy_watt_hours) == (3600, None)
+
+
+def test_each_value_of_the_scripts_own_gets_its_own_crossover():
+    runs = [
+        each
+        for units, gpu_seconds in ((8, 9), (512, 1))
+        for device, seconds in (("cpu", 3), ("gpu", gpu_seconds))
+        for each in repeats(32, seconds, device=device, overrides={"constants": {"UNITS": units}})
+    ]
+    text = " ".join(compare(runs).verdict.sentences)
+    assert "With UNITS=8: Constructed GPU does not overtake" in text
+    assert "With UNITS=512: Constructed GPU beats" in text
+
+
+def test_a_size_that_only_one_device_ran_still_counts():
+    runs = line({16: 4, 64: 3}) + line({16: 9, 64: 6, 1024: 0.6}, device="gpu")
+    (crossover,) = compare(runs).verdict.crossovers
+    assert "batch 1,024 against the CPU's 64: 5.0× faster" in crossover.text
+
+
+def test_a_tie_in_quality_is_no_loss():
+    comparison = compare(learners([0.9, 0.7, 0.5001]))
+    assert comparison.cells[1].runs_at_target == 3
+
+
+def test_failures_and_the_runs_notices_reach_the_comparison():
+    broken = run(64, device="gpu", status="failed", error_kind="crashed", error="It crashed.")
+    warnings = compare([run(8, 9, 3, notices=["A cache was filling."]), broken]).warnings
+    assert warnings == [
+        "Runs failed on Constructed GPU, batch 64. It crashed.",
+        "A cache was filling.",
+    ]

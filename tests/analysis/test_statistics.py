@@ -8,7 +8,7 @@ from fitscope.analysis.comparison.statistics import Timings, speedup
 SIMULATIONS = 2000
 
 
-def simulate(slowdown, *, jobs, repeats=5, noise=0.05, drift=0.03, is_seen=False):
+def simulate(slowdown, *, jobs, repeats=5, noise=0.05, drift=0.03, reference_noise=None):
     """B's speed over A's. The noise is Student's t with 3 degrees of freedom, scaled to `noise`."""
     random = np.random.default_rng(4)
     for _ in range(SIMULATIONS):
@@ -21,7 +21,11 @@ def simulate(slowdown, *, jobs, repeats=5, noise=0.05, drift=0.03, is_seen=False
             level = random.normal(0, drift, 2)
             machine = level + np.cumsum(random.normal(0, 0.005, (repeats, 2)), axis=0)
         seconds = np.exp(machine + noise * random.standard_t(3, (repeats, 2)) / 3**0.5)
-        references = np.exp(level + random.normal(0, 0.02, 2)) if is_seen else (None, None)
+        references = [(), ()]
+        if reference_noise:
+            references = np.exp(
+                machine + random.normal(0, reference_noise, (repeats, 2))
+            ).T.tolist()
         a = Timings(dict(enumerate(seconds[:, 0])), "a", 0, references[0])
         b = Timings(dict(enumerate(seconds[:, 1] * slowdown)), "ab"[jobs - 1], 0, references[1])
         yield speedup(b, a)
@@ -37,7 +41,7 @@ SETTINGS = [
     {"jobs": 2, "repeats": 1},
     {"jobs": 2, "repeats": 10},
     {"jobs": 2, "noise": 0.15, "drift": 0.05},
-    {"jobs": 2, "drift": 0.15, "is_seen": True},
+    {"jobs": 2, "drift": 0.15, "reference_noise": 0.01},
 ]
 
 
@@ -52,9 +56,11 @@ def test_identical_configurations_are_seldom_called_different(setting):
     assert np.mean([ratio.is_clear for ratio in simulate(1, **setting)]) <= 0.065
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_a_slowdown_of_a_fifth_is_caught_with_five_repeats(jobs):
-    assert np.mean([ratio.outcome == "slower" for ratio in simulate(1.2, jobs=jobs)]) >= 0.90
+@pytest.mark.parametrize(
+    "setting", [{"jobs": 1}, {"jobs": 2}, {"jobs": 2, "reference_noise": 0.3}], ids=str
+)
+def test_a_slowdown_of_a_fifth_is_caught_with_five_repeats(setting):
+    assert np.mean([ratio.outcome == "slower" for ratio in simulate(1.2, **setting)]) >= 0.90
 
 
 @pytest.mark.parametrize(

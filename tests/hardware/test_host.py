@@ -73,17 +73,19 @@ def test_counters_that_never_move_are_missing_and_not_idle(counters):
 def test_under_a_quota_100_percent_means_the_whole_quota(counters, tmp_path):
     counters(START, CpuTimes(1040, 1160, 1000, 1000))
     usage = tmp_path / "cpu.stat"
-    reader = HostReader(Allowance(TWO_CORES.cpus, Quota(0.5, usage)))
-    usage.write_text("usage_usec 1000000\n")
+    reader = HostReader(Allowance(TWO_CORES.cpus, Quota(0.5, usage, usage)))
+    usage.write_text("usage_usec 1000000\nnr_periods 10\nnr_throttled 2\n")
     reader.read(0)
-    usage.write_text("usage_usec 1400000\n")
+    usage.write_text("usage_usec 1400000\nnr_periods 20\nnr_throttled 8\n")
 
-    assert reader.read(1)["cpu_percent"] == pytest.approx(80)
+    reading = reader.read(1)
+    assert (reading["cpu_percent"], reading["cpu_throttled_percent"]) == pytest.approx((80, 60))
 
 
 def test_a_quota_whose_usage_is_unreadable_is_missing_and_not_the_machines_load(counters, tmp_path):
     counters(START, CpuTimes(1040, 1140, 1020, 1000))
-    reader = HostReader(Allowance(TWO_CORES.cpus, Quota(0.5, tmp_path / "cpu.stat")))
+    absent = tmp_path / "cpu.stat"
+    reader = HostReader(Allowance(TWO_CORES.cpus, Quota(0.5, absent, absent)))
     reader.read(0)
 
     cpu, iowait, _ = rates(reader.read(1))

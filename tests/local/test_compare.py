@@ -93,3 +93,20 @@ def test_a_file_that_is_not_a_result_is_explained(compare, content, words):
     code, output = compare(BEFORE, content)
     assert (code, "b.json" in output) == (2, True)
     assert words in output
+
+
+def test_a_cell_that_failed_before_its_batch_size_was_known_does_not_pass(compare):
+    def job(second):
+        runs = [*repeats(8, 1, overrides={"threads": 1}), *second]
+        for each in runs:
+            each.overrides.batch_size = None
+        return runs
+
+    broken = run(None, status="failed", error="bug", overrides={"threads": 2})
+    before = job(repeats(8, 1, overrides={"threads": 2}))
+    code, output = compare(before, job([broken]), "--fail-slower", "5")
+    assert (code, "2 threads. bug" in output) == (2, True)
+
+
+def test_cells_without_a_partner_are_named(compare):
+    assert "CPU, batch 64 (only in A)" in compare(line({8: 1, 64: 1}), line({8: 1, 16: 1}))[1]

@@ -6,7 +6,8 @@
  * @property {Record<string, any>} data
  */
 
-const TYPES = "ready job run progress epoch samples output devices device_samples".split(" ");
+const NAMES = "ready job run progress epoch evidence samples output devices device_samples";
+const TYPES = NAMES.split(" ");
 const RETRY_MILLISECONDS = 1000;
 
 /**

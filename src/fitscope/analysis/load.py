@@ -15,6 +15,14 @@ class Load(Record):
     cpu_percent: float | None = None
     process_cpu_percent: float | None = None
     steal_percent: float | None = None
+    cpu_throttled_percent: float | None = None
+    cpu_mhz: float | None = None
+    gpu_percent_before: float | None = None
+    """Before training began, which is other programs' load."""
+    gpu_clock_mhz: float | None = None
+    gpu_peak_clock_mhz: float | None = None
+    gpu_throttle_reasons: int | None = None
+    """Every bit that was seen."""
     gpu_throttled: float | None = None
     """The share of the time, from 0 to 1."""
     gpu_other_processes: float | None = None
@@ -29,15 +37,23 @@ class LoadTally(Record):
     sums: dict[str, tuple[float, int]] = {}
     peaks: dict[str, float] = {}
     has_trained: bool = False
+    gpu_percent_before: float | None = None
+    throttle_reasons: int | None = None
 
     def add(self, values: Mapping[str, float | None], *, is_training: bool) -> None:
         if is_training and not self.has_trained:
+            total, count = self.sums.get("gpu_percent", (0, 0))
+            self.gpu_percent_before = total / count if count else None
             self.sums, self.has_trained = {}, True
+        if clock := values.get("gpu_clock_mhz"):
+            self.peaks["gpu_peak_clock_mhz"] = max(clock, self.peaks.get("gpu_peak_clock_mhz", 0))
         for name in Load.model_fields:
             if (value := values.get(name)) is None:
                 continue
             if name in _PEAKS:
                 self.peaks[name] = max(value, self.peaks.get(name, 0))
+            elif name == "gpu_throttle_reasons":
+                self.throttle_reasons = (self.throttle_reasons or 0) | int(value) % 2**32
             elif is_training == self.has_trained:
                 total, count = self.sums.get(name, (0, 0))
                 self.sums[name] = total + value, count + 1
@@ -45,4 +61,9 @@ class LoadTally(Record):
     def to_load(self) -> Load:
         means = {name: total / count for name, (total, count) in self.sums.items()}
         samples = max((count for _, count in self.sums.values()), default=0)
-        return Load.model_validate(means | self.peaks | {"samples": samples})
+        rest = {
+            "samples": samples,
+            "gpu_percent_before": self.gpu_percent_before,
+            "gpu_throttle_reasons": self.throttle_reasons,
+        }
+        return Load.model_validate(means | self.peaks | rest)

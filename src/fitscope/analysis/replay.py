@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from fitscope.analysis.diagnosis import judge
 from fitscope.analysis.headline import Headline
 from fitscope.analysis.location import Location, locate
 from fitscope.analysis.particulars import Particulars
@@ -60,13 +61,14 @@ class _State:
         self.headline.summarise(self.epochs)
         kind, device_id, name = self.location
         placed = {"device": kind, "device_kind": kind, "device_id": device_id, "device_name": name}
-        return Run(
+        run = Run(
             **{"status": "running", **placed, **self.headline.figures(), **self.fields},
             **dict(self.particulars),
             attempt=1,
             epochs=self.epochs,
             fits=[self.fits[number] for number in sorted(self.fits)],
         )
+        return run.model_copy(update=dict(judge(run)))
 
     def _locate(self, weights: str | None) -> None:
         known = self.fields.get("device_kind") or self.location.kind

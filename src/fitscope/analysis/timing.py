@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from pydantic import NonNegativeFloat
 
@@ -26,6 +26,9 @@ class TimedEpoch(Protocol):
     def batch_size(self) -> int | None: ...
     @property
     def step_median_seconds(self) -> float | None: ...
+
+
+Timed = TypeVar("Timed", bound=TimedEpoch)
 
 
 class Timing(Record):
@@ -54,7 +57,7 @@ class Timing(Record):
     """True when a quick trial worked these figures out from a few steps."""
 
 
-def main_stage(epochs: Iterable[TimedEpoch]) -> list[TimedEpoch]:
+def main_stage(epochs: Iterable[Timed]) -> list[Timed]:
     """The epochs with the most steady time. Two models or batch sizes are never mixed."""
     return max(_alike(epochs), key=_weight, default=[])
 
@@ -105,8 +108,8 @@ def median_of(values: Iterable[float | None]) -> float | None:
     return float(median(known)) if known else None
 
 
-def _alike(epochs: Iterable[TimedEpoch]) -> list[list[TimedEpoch]]:
-    groups: dict[tuple[int, int | None], list[TimedEpoch]] = defaultdict(list)
+def _alike(epochs: Iterable[Timed]) -> list[list[Timed]]:
+    groups: dict[tuple[int, int | None], list[Timed]] = defaultdict(list)
     sizes: dict[int, int | None] = {}
     for epoch in epochs:
         if not epoch.partial:  # One that was cut short may have seen only an odd batch.
@@ -119,5 +122,5 @@ def _steady(epochs: Iterable[TimedEpoch]) -> list[TimedEpoch]:
     return [epoch for epoch in epochs if not epoch.warmup and not epoch.partial]
 
 
-def _weight(stage: list[TimedEpoch]) -> tuple[float, float]:
+def _weight(stage: Sequence[TimedEpoch]) -> tuple[float, float]:
     return sum(epoch.seconds for epoch in _steady(stage)), sum(epoch.seconds for epoch in stage)

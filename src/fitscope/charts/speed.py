@@ -20,7 +20,9 @@ def speed_figure(comparison: Comparison, measure: Measure, theme: Theme) -> Figu
     if not any(_reading(cell, measure)[0] for cell in cells):
         is_waiting = any(cell.provisional for cell in cells)
         return style.empty("Waiting for a figure." if is_waiting else "Not measured.", theme)
-    title = _AXES[measure][0] + (", projected" if any(cell.projected for cell in cells) else "")
+    kinds = {cell.projected for cell in cells if cell.repeats}
+    suffix = ", some projected" if len(kinds) > 1 else ", projected" * (True in kinds)
+    title = _AXES[measure][0] + suffix
     lines: dict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
         lines[cell.line].append(cell)

@@ -17,6 +17,7 @@ _COLOURS = {  # light, dark
     "gpu": ("#0b8a5c", "#3ddc9b"),
     "cpu": ("#2563eb", "#6ea0ff"),
     "run": ("#8b3fd9", "#c497ff"),
+    "callback": ("#0e7490", "#4fd1ee"),
     "waiting": ("#b86e00", "#f5b544"),
     "trouble": ("#cc2f3c", "#ff7b86"),
     "warmup": ("#98a1b3", "#5d6880"),

@@ -14,9 +14,9 @@ commands = typer.Typer()
 
 _SWEEP_HELP = (
     "Time a script here at every combination of the axes, and compare. It needs no server.\n\n"
-    "Options go before SCRIPT. Each run ends with the fit that it times, and Keras' saves, "
-    "checkpoints, backups and logs go to a scratch folder. Files that the script itself writes "
-    "before that, with open, NumPy or pandas for example, are written as usual."
+    "Options go before SCRIPT. Each run ends with the fit that it times. Keras' and TensorFlow's "
+    "saves, checkpoints and backups go to a scratch folder. Whatever else the script writes or "
+    "deletes before that, with open, NumPy, pandas or torch.save for example, happens as usual."
 )
 
 
@@ -49,7 +49,7 @@ def sweep(
 
     files = {"json": json_file, "html": html_file, "csv": csv_file}
     for path in files.values():
-        options.check_writable(path)
+        options.check_writable(path, script)
     request = read_request(
         workload=script,
         args=arguments or [],

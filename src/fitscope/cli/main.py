@@ -1,5 +1,6 @@
 """The `fitscope` command."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -34,6 +35,9 @@ def main() -> None:
     logging.basicConfig(format="fitscope: %(message)s")
     if sys.platform == "win32":
         sys.exit("fitscope needs Linux or macOS. On Windows use WSL2, as TensorFlow's GPU does.")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # An ASCII terminal has no ×.
+            stream.reconfigure(errors="replace")
     try:
         app()
     except FitscopeError as error:

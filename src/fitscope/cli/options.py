@@ -59,8 +59,10 @@ def read_constants(given: list[str] | None) -> dict[str, str]:
     return dict(text.split("=", 1) for text in given or [])
 
 
-def check_writable(path: Path | None) -> None:
+def check_writable(path: Path | None, *inputs: str) -> None:
     """Before the work, so that a typing error does not cost its result."""
+    if path is not None and any(path.resolve() == Path(each).resolve() for each in inputs):
+        raise FitscopeError(f"Will not write over {path}, which this command reads.")
     if path is not None and (path.is_dir() or not path.absolute().parent.is_dir()):
         problem = "it is a folder" if path.is_dir() else "its folder does not exist"
         raise FitscopeError(f"Cannot write {path}: {problem}.")

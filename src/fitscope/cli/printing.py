@@ -13,13 +13,14 @@ from fitscope import report, units
 from fitscope.analysis.comparison import Cell, Comparison
 from fitscope.analysis.comparison.quality import Quality
 from fitscope.analysis.comparison.wording import describe_ratio
+from fitscope.analysis.findings import describe_badge
 from fitscope.cli.options import write_text
 from fitscope.client import Client
 from fitscope.schemas import Device, Job, Run, RunBrief, Workload
 
 Item = RunBrief | Job | Device | Workload
 
-_FIGURES = ("Batch", "Epoch time (s)", "Samples/s", "Runs", "To target", "Full training")
+_FIGURES = ("Batch", "Epoch time (s)", "Samples/s", "Runs", "To target", "Whole fit")
 
 
 def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
@@ -50,9 +51,10 @@ def print_comparison(comparison: Comparison, stream: TextIO, *, with_verdict: bo
     filled = [name for name in rows[0] if any(row[name] not in ("", units.UNKNOWN) for row in rows)]
     _print_table(({name: row[name] for name in filled} for row in rows), stream)
     verdict = [*comparison.verdict.sentences, *(quality.sentences if quality else [])]
+    errors, said = dict.fromkeys(cell.error for cell in cells), " ".join(comparison.warnings)
     paragraphs = (
         verdict if with_verdict else [],
-        [f"Failed: {error}" for error in dict.fromkeys(cell.error for cell in cells) if error],
+        [f"Failed: {error}" for error in errors if error and error not in said],
         [f"Warning: {warning}" for warning in comparison.warnings],
         [f"Note: {note}" for note in comparison.notes],
     )
@@ -75,7 +77,9 @@ def _cell_row(cell: Cell, quality: Quality | None) -> dict[str, str]:
     }
     arrival = units.duration(cell.seconds_to_target)
     if quality and cell.best_quality is not None and cell.seconds_to_target is None:
-        arrival = "never"
+        arrival = (
+            f"{cell.runs_at_target} of {cell.repeats} runs" if cell.runs_at_target else "never"
+        )
     ratio = cell.against_baseline
     return {
         "Cell": cell.label + "".join(f" ({flag})" for flag, is_so in flags.items() if is_so),
@@ -84,7 +88,7 @@ def _cell_row(cell: Cell, quality: Quality | None) -> dict[str, str]:
         "Runs": f"{cell.repeats} of {len(cell.run_ids)}",
         "Against the first (95%)": describe_ratio(ratio) if ratio else "",
         "To target": arrival,
-        "Full training": units.duration(cell.full_seconds),
+        "Whole fit": units.duration(cell.full_seconds),
         "Energy (Wh)": units.number(cell.full_energy_watt_hours),
     }
 
@@ -105,6 +109,7 @@ def _row(item: Item) -> dict[str, str]:
         "Epoch time (s)": units.number(item.epoch_seconds)
         + (", projected" if item.projected else ""),
         "Samples/s": units.number(item.samples_per_second),
+        "Diagnosis": describe_badge(item.badge),
     }
 
 

@@ -19,6 +19,9 @@ def run(
     script: Annotated[str, typer.Argument(metavar="SCRIPT", help="Or with -m, a module.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...")] = None,
     is_module: Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")] = False,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Profile a few steps, and write their trace here.")
+    ] = False,
     json_file: JsonFile = None,
     python: Python = None,
 ) -> None:
@@ -28,9 +31,9 @@ def run(
     from fitscope.local.command_line import CommandLine
     from fitscope.settings import load_settings
 
-    check_writable(json_file)
+    check_writable(json_file, script)
     interpreter = find_interpreter(python or os.environ.get("FITSCOPE_PYTHON") or None)
-    command = CommandLine(script, arguments or [], is_module)
+    command = CommandLine(script, arguments or [], is_module, profile)
     if not is_module and not os.path.exists(script):  # Python has the message, and no run is made.
         os.execv(interpreter, [interpreter, *command.for_python()])
     if not is_module and script.lower().endswith(".ipynb"):

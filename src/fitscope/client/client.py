@@ -92,6 +92,7 @@ class Client:
         backends: Sequence[str] | str | None = None,
         vary: Mapping[str, Sequence[Constant]] | str | None = None,
         quick: bool | None = None,
+        profile: bool | None = None,
         fit: int | None = None,
         on_worker: bool = False,
     ) -> Job:
@@ -112,6 +113,7 @@ class Client:
             "backends": _as_text(backends),
             "vary": {k: list(v) for k, v in vary.items()} if isinstance(vary, Mapping) else vary,
             "quick": quick,
+            "profile": profile,
             "fit": fit,
             "epochs": epochs,
             "repeats": repeats,

@@ -9,6 +9,17 @@ from pathlib import Path, PurePosixPath
 class Quota:
     cores: float
     usage_file: Path
+    stat_file: Path
+
+    def periods(self) -> tuple[int, int] | None:
+        """How many scheduling periods there have been, and in how many the quota ran out."""
+        try:
+            words = self.stat_file.read_text().split()
+            return int(words[words.index("nr_periods") + 1]), int(
+                words[words.index("nr_throttled") + 1]
+            )
+        except (OSError, ValueError, IndexError):
+            return None
 
     def used_seconds(self) -> float | None:
         """CPU time used so far by everything that shares the quota."""
@@ -52,7 +63,8 @@ def _v1_quota(mount: Path, group: PurePosixPath) -> Quota | None:
     try:
         allowed = int((mount / "cpu" / group / "cpu.cfs_quota_us").read_text())
         period = int((mount / "cpu" / group / "cpu.cfs_period_us").read_text())
-        return Quota(allowed / period, mount / "cpuacct" / group / "cpuacct.usage")
+        usage = mount / "cpuacct" / group / "cpuacct.usage"
+        return Quota(allowed / period, usage, mount / "cpu" / group / "cpu.stat")
     except (OSError, ValueError, ZeroDivisionError):
         return None
 
@@ -60,6 +72,7 @@ def _v1_quota(mount: Path, group: PurePosixPath) -> Quota | None:
 def _v2_quota(mount: Path, group: PurePosixPath) -> Quota | None:
     try:
         allowed, period = (mount / group / "cpu.max").read_text().split()
-        return Quota(int(allowed) / int(period), mount / group / "cpu.stat")
+        stat = mount / group / "cpu.stat"
+        return Quota(int(allowed) / int(period), stat, stat)
     except (OSError, ValueError, ZeroDivisionError):  # "max" means no quota.
         return None

@@ -57,11 +57,15 @@ def default_host_id() -> str:
 
 
 def _describe_cpu(host_id: str) -> Device:
-    memory = physical_cores = None
+    memory = physical_cores = top_mhz = None
     with suppress(Exception):  # Sandboxes hide parts of /proc and /sys in many ways.
         memory = psutil.virtual_memory().total
     with suppress(Exception):
         physical_cores = psutil.cpu_count(logical=False)
+    with suppress(Exception):
+        clock = psutil.cpu_freq()
+        top_mhz = (clock and clock.max) or None
+    allowance = find_allowance()
     return Device(
         id=f"{host_id}-cpu",
         kind="cpu",
@@ -72,7 +76,9 @@ def _describe_cpu(host_id: str) -> Device:
         details={
             "logical_cores": os.cpu_count(),
             "physical_cores": physical_cores,
-            "usable_cores": find_allowance().cores,
+            "usable_cores": allowance.cores,
+            "schedulable_cores": len(allowance.cpus),
+            "top_mhz": top_mhz,
         },
     )
 

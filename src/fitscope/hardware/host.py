@@ -31,12 +31,14 @@ class HostReader:
     def __init__(self, allowance: Allowance) -> None:
         self._allowance = allowance
         self._baseline: tuple[float, CpuTimes, float | None] | None = None
+        self._periods: tuple[int, int] | None = None
         self._clock: Reading = None
         self._clock_due = -math.inf
 
     def read(self, now: float) -> dict[str, Reading]:
         return {
             **self._rates(now),
+            "cpu_throttled_percent": self._throttled(),
             "cpu_mhz": self._cpu_mhz(now),
             "memory_used_bytes": _memory_used(),
         }
@@ -64,6 +66,16 @@ class HostReader:
         if sys.platform != "linux":
             rates.update(iowait_percent=_NOT_REPORTED, steal_percent=_NOT_REPORTED)
         return rates
+
+    def _throttled(self) -> Reading:
+        if self._allowance.quota is None:
+            return 0
+        before, self._periods = self._periods, self._allowance.quota.periods()
+        if self._periods is None:
+            return _QUOTA_UNREADABLE
+        if before is None or self._periods[0] <= before[0]:
+            return None
+        return percent(self._periods[1] - before[1], self._periods[0] - before[0])
 
     def _cpu_mhz(self, now: float) -> Reading:
         if now >= self._clock_due:

@@ -20,6 +20,9 @@ HOST_METRICS = {
     "steal_percent": Metric(
         "CPU steal", "%", "Time the hypervisor gave those cores to other virtual machines."
     ),
+    "cpu_throttled_percent": Metric(
+        "CPU quota hit", "%", "Scheduling periods in which a cgroup quota stopped the processes."
+    ),
     "cpu_mhz": Metric(
         "CPU clock", "MHz", "Mean clock of the cores. Virtual machines often report a fixed value."
     ),

@@ -2,13 +2,13 @@
 
 import time
 
-_LOOPS = 100_000
-_TRIES = 5
+_LOOPS = 25_000
+_TRIES = 30
 
 
 def reference_seconds() -> float:
-    """The median of a few tries, which take some 20 ms in all."""
-    return sorted(_try_once() for _ in range(_TRIES))[_TRIES // 2]
+    """The best of many tries, some 30 ms in all, so that a passing interruption does not show."""
+    return min(_try_once() for _ in range(_TRIES))
 
 
 def _try_once() -> float:

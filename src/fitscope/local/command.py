@@ -31,7 +31,7 @@ def run_recorded(
     """Returns the script's exit code, and its recording unless that failed."""
     try:
         folder = LocalFolder(settings, "command", command.name)
-        spec = _write_spec(folder, command)
+        spec = _write_spec(settings, folder, command)
     except FitscopeError as error:
         run_bare(python, command, str(error))
     memory_kills = outcome.count_memory_kills()
@@ -62,8 +62,9 @@ def run_bare(python: str, command: CommandLine, reason: str) -> NoReturn:
     os.execv(python, [python, *command.for_python()])
 
 
-def _write_spec(folder: LocalFolder, command: CommandLine) -> Path:
+def _write_spec(settings: Settings, folder: LocalFolder, command: CommandLine) -> Path:
     given = {"journal": str(folder.journal), "run_id": folder.run_id}
+    given["calibration_folder"] = settings.calibration_folder
     try:
         folder.spec.write_text(json.dumps(given | command.for_probe()))
     except OSError as error:

@@ -17,6 +17,7 @@ class CommandLine:
     """A script's path, or a module's name."""
     arguments: list[str]
     is_module: bool = False
+    profile: bool = False
 
     @property
     def name(self) -> str:
@@ -26,7 +27,8 @@ class CommandLine:
         return [*(["-m"] if self.is_module else []), self.target, *self.arguments]
 
     def for_probe(self) -> dict[str, Any]:
-        return {"module" if self.is_module else "script": self.target, "args": self.arguments}
+        spec = {"module" if self.is_module else "script": self.target, "args": self.arguments}
+        return {**spec, "overrides": {"profile": True}} if self.profile else spec
 
     def for_record(self) -> str:
         """Without what looks like a secret."""

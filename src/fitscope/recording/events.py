@@ -22,7 +22,7 @@ FailureKind = Literal[
 ]
 
 
-Source = Literal["queue", "command", "callback", "sweep"]
+Source = Literal["queue", "command", "callback", "sweep", "log"]
 
 
 class _Event(Record):

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
+from fitscope.recording.checkup import Checkup
+from fitscope.recording.log_evidence import LogEvidence
 from fitscope.recording.measurements import Epoch, Place
 from fitscope.recording.values import Count, Ordinal, Record, Seconds, Text, UnixTime
 
@@ -45,6 +47,8 @@ class StepCost(Record):
 class Hotspot(Place):
     share: NonNegativeFloat
     """Of the stack samples that found the loader at work."""
+    in_library: bool = False
+    """True if no frame was the user's own. It is then a library's function, at its first line."""
 
 
 class InputStage(Record):
@@ -64,12 +68,15 @@ class Loader(Record):
     fit: Ordinal
     class_name: Text | None = None
     workers: Count | None = None
+    uses_processes: bool = False
+    """True if the workers are processes, which cannot be sampled."""
     hotspots: list[Hotspot] = []
-    """In the script's own code, busiest first. They are sampled only while input is waited for."""
+    """Busiest first. They are sampled only while input is waited for, or that wait is unseen."""
     stages: list[InputStage] = []
     """From the source on."""
     busy_share: NonNegativeFloat | None = None
-    """Of the sampled time in which a thread was in the loader's Python code."""
+    """Of the sampled time in which a thread was in the loader's Python code. With several
+    workers or parallel calls, each thread counts for its part."""
 
 
 class OperationTime(Record):
@@ -108,3 +115,6 @@ class Evidence(Record):
     epoch_so_far: Epoch | None = None
     """A long epoch that is still going, as if it had ended at its latest step."""
     profile: Profile | None = None
+    checkup: Checkup | None = None
+    """The doctor's, for a run that did not get its GPU."""
+    log: LogEvidence | None = None

@@ -54,10 +54,11 @@ class Cell(Record):
     against_baseline: Ratio | None = None
     """Its throughput over that of the first cell that was timed."""
     seconds_to_target: float | None = None
-    """To the comparison's common quality, warm-up included. Null if it never got there."""
+    """To the comparison's common quality, warm-up included. Null unless most runs got there."""
+    runs_at_target: int = 0
     best_quality: float | None = None
     full_epochs: int | None = None
-    """How many epochs the script itself asks for."""
+    """How many epochs the script itself asks of the fit that was timed."""
     full_seconds: float | None = None
     """A projection for all of them, without early stopping."""
     full_energy_watt_hours: float | None = None
@@ -106,7 +107,7 @@ class Group:
             {run.repeat: each for run, each in zip(self.counted, seconds, strict=True)},
             self.cell.job_id,
             median_of(map(_epoch_noise, self.counted)) or 0,
-            median_of(each for each in references if isinstance(each, float) and each > 0),
+            [each for each in references if isinstance(each, float) and each > 0],
         )
 
 

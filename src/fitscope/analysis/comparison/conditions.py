@@ -14,6 +14,7 @@ from fitscope.schemas import Run
 _OTHER_CPU, _CROWDED_CPU, _STEAL = 15, 80, 5
 _SHARE_OF_TIME = 0.1
 _FEWEST_SAMPLES = 3
+_MOST_NOTICES = 6
 _UNKNOWN = "unknown"
 
 # The facts that each axis is meant to change.
@@ -93,6 +94,19 @@ def warnings(groups: Sequence[Group], found: Sequence[Difference]) -> Iterator[s
         yield f"{len(causes):,} of {len(runs):,} timed runs were disturbed: {reasons}."
     if diverged := [cell.label for cell in cells if cell.diverged]:
         yield f"The loss became NaN or infinite, so these are not ranked: {join(diverged, '; ')}."
+    if failed := [cell for cell in cells if cell.error_kind not in (None, "out_of_memory")]:
+        yield f"Runs failed on {join([cell.label for cell in failed], '; ')}. {failed[0].error}"
+    every_run = [run for group in groups for run in group.runs]
+    if short := [g.cell.label for g in groups if any(e.ran_out for r in g.runs for e in r.epochs)]:
+        yield (
+            f"The data ran out before steps_per_epoch on {join(short, '; ')}. Work that number "
+            "out from the batch size, or leave it out."
+        )
+    if any(cell.against_baseline and cell.against_baseline.machine_changed for cell in cells):
+        yield "The machine's own speed changed between cells, so their intervals are stretched."
+    yield from list(dict.fromkeys(note for run in every_run for note in run.notices))[
+        :_MOST_NOTICES
+    ]
     if len({cell.projected for cell in cells if cell.repeats}) > 1:
         yield "Some cells are projected from a few steps, and others are measured."
 
@@ -100,12 +114,13 @@ def warnings(groups: Sequence[Group], found: Sequence[Difference]) -> Iterator[s
 def notes(groups: Sequence[Group]) -> Iterator[str]:
     runs = [run for group in groups for run in group.runs]
     timed = [group.cell for group in groups if group.is_timed]
+    if all(run.trial for run in runs):
+        number = runs[0].overrides.fit
+        fit = f"fit {number} of the script" if number else "the script's first fit"
+        yield f"Each run timed {fit} and ended there, so nothing is known of the rest of it."
     if any(cell.projected for cell in timed):
         yield "Projected figures come from a few steady steps, without end-of-epoch callbacks."
-    only_warm_up = (run.epochs_done and not (run.steady_epochs or run.projected) for run in runs)
-    if any(
-        is_so and run.status == "succeeded" for is_so, run in zip(only_warm_up, runs, strict=True)
-    ):
+    if any(run.status == "succeeded" and _has_only_warm_up(run) for run in runs):
         yield "A run had only its warm-up epoch, so it has no figure. Ask for three epochs or more."
     if any(was_stopped(run) and run.epoch_seconds for run in runs):
         yield "Runs that were cancelled or met the time limit count with their whole epochs."
@@ -116,6 +131,10 @@ def notes(groups: Sequence[Group]) -> Iterator[str]:
         )
     if len({group.side for group in groups if group.is_timed}) > 1:
         yield "These were not interleaved with each other, so their intervals allow for drift."
+
+
+def _has_only_warm_up(run: Run) -> bool:
+    return bool(run.epochs) and not run.projected and all(epoch.warmup for epoch in run.epochs)
 
 
 def _quote(difference: Difference) -> str:

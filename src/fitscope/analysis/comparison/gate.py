@@ -25,12 +25,15 @@ class Match(Record):
 
     @property
     def text(self) -> str:
-        return f"{self.label}: {describe_ratio(self.ratio)}"
+        changed = ", allowing for a change in the machine's own speed" * self.ratio.machine_changed
+        return f"{self.label}: {describe_ratio(self.ratio)}{changed}"
 
 
 def match_up(before: Sequence[Run], after: Sequence[Run], *, as_gate: bool) -> list[Match]:
     """One cell against one, or else each against its like. Raises IncomparableError."""
     ours, theirs = _timed_groups("A", before), _timed_groups("B", after)
+    if as_gate:
+        _check_finished(ours, theirs)
     if len(ours) == len(theirs) == 1:
         pairs = [(ours[0], theirs[0])]
     else:
@@ -45,7 +48,7 @@ def match_up(before: Sequence[Run], after: Sequence[Run], *, as_gate: bool) -> l
     for one, other in pairs:
         ratio = faster_by(other, one, confidence)
         if as_gate:
-            _check_fair(one, other, ratio)
+            _check_fair(one, other)
         if ratio:
             matches.append(Match(label=other.cell.label, ratio=ratio))
     if not matches:
@@ -54,7 +57,30 @@ def match_up(before: Sequence[Run], after: Sequence[Run], *, as_gate: bool) -> l
 
 
 def _key(group: Group) -> tuple[object, ...]:
-    return group.cell.device_kind, group.cell.batch_size, group.cell.settings
+    size = group.cell.batch_size if group.runs[0].overrides.batch_size else None
+    return group.cell.device_kind, size, group.cell.settings
+
+
+def _check_finished(ours: list[Group], theirs: list[Group]) -> None:
+    """A cell that failed in A as well, such as a batch that never fitted, is no regression."""
+    known = [_key(group) for group in ours if not group.is_timed]
+    for group in theirs:
+        if (group.cell.status == "failed" or not group.is_timed) and _key(group) not in known:
+            cause = group.cell.error or "It was not timed."
+            raise IncomparableError(f"B did not finish {group.cell.label}. {cause}")
+
+
+def unpaired(before: Sequence[Run], after: Sequence[Run]) -> list[str]:
+    ours, theirs = group_runs(before), group_runs(after)
+    if len(ours) == len(theirs) == 1:
+        return []
+    sides = (("A", ours, theirs), ("B", theirs, ours))
+    return [
+        f"{group.cell.label} (only in {side})"
+        for side, groups, others in sides
+        for group in groups
+        if _key(group) not in map(_key, others)
+    ]
 
 
 def _timed_groups(side: str, runs: Sequence[Run]) -> list[Group]:
@@ -70,10 +96,8 @@ def _timed_groups(side: str, runs: Sequence[Run]) -> list[Group]:
     raise IncomparableError(f"{side} has no finished epoch.")
 
 
-def _check_fair(one: Group, other: Group, ratio: Ratio | None) -> None:
+def _check_fair(one: Group, other: Group) -> None:
     a, b = one.cell, other.cell
-    if ratio is None or b.status == "failed":
-        raise IncomparableError(f"B did not finish {b.label}. {b.error or ''}".strip())
     if a.diverged or b.diverged:
         raise IncomparableError(f"The loss became NaN or infinite in {'B' if b.diverged else 'A'}.")
     if a.projected != b.projected:

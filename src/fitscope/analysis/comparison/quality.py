@@ -7,15 +7,17 @@ from itertools import accumulate
 from statistics import median
 
 from fitscope import units
-from fitscope.analysis.comparison.cells import Group, fastest_first
+from fitscope.analysis.comparison.cells import Group, faster_by, fastest_first
 from fitscope.analysis.comparison.statistics import Ratio, speedup
 from fitscope.analysis.comparison.wording import describe_ratio, join
+from fitscope.analysis.timing import is_same_work
 from fitscope.errors import FitscopeError
 from fitscope.recording.values import Record
 from fitscope.schemas import Run
 
 _LOWER = re.compile(r"loss|err|entropy|perplex|diverg|hinge|cosh|(^|_)(r?ms|ma)l?p?e($|_)|false_")
 _HIGHER = re.compile(r"acc|auc|precision|recall|f1|fbeta|iou|io_u|dice|r2|psnr|ssim|true_")
+_SLACK = 0.02
 _NOT_QUALITY = ("lr", "learning_rate")
 
 Curve = list[tuple[float, float]]
@@ -31,7 +33,7 @@ class Quality(Record):
     fastest: str | None = None
     """The label of the first cell to the target."""
     lead: Ratio | None = None
-    """Its lead over the cell that is fastest per epoch, where that is another that got there."""
+    """Its lead over the cell with the highest throughput, or else over the next to arrive."""
     sentences: list[str] = []
 
 
@@ -68,6 +70,7 @@ def time_to_quality(
         times = [next((at for at, value in each if value >= level), math.inf) for each in of_cell]
         arrivals[id(group)] = times
         group.cell.seconds_to_target = median(times) if median(times) < math.inf else None
+        group.cell.runs_at_target = sum(each < math.inf for each in times)
         group.cell.best_quality = sign * median(max(v for _, v in each) for each in of_cell)
     quality = Quality(metric=metric, metrics=common, higher_is_better=sign > 0, target=sign * level)
     _conclude(quality, groups, arrivals)
@@ -104,42 +107,50 @@ def _choose_target(curves: list[list[Curve]]) -> float:
     """What half of the cells reach in every run, but no less than one reaches in an epoch."""
     bests = sorted(min(max(value for _, value in each) for each in cell) for cell in curves)
     after_one_epoch = max(min(each[0][1] for each in cell) for cell in curves)
-    return max(bests[(len(bests) - 1) // 2], after_one_epoch)
+    level = max(bests[(len(bests) - 1) // 2], after_one_epoch)
+    # A little short of it, or a cell would miss by its last digit.
+    return level - _SLACK * min(abs(level), level - min(each[0][1] for c in curves for each in c))
 
 
 def _conclude(quality: Quality, groups: list[Group], arrivals: dict[int, list[float]]) -> None:
     goal = f"{quality.metric[:60]} {units.number(quality.target)}"
-    arrived = [group for group in groups if group.cell.seconds_to_target is not None]
-    if not arrived:
-        quality.sentences = [f"No cell reached {goal}."]
+    order = sorted(groups, key=lambda group: median(arrivals[id(group)]))
+    first = order[0]
+    if first.cell.seconds_to_target is None:
+        some = any(group.cell.runs_at_target for group in groups)
+        quality.sentences = [f"No cell reached {goal}{' in most of its runs' * some}."]
         return
-    first = min(arrived, key=lambda group: group.cell.seconds_to_target or 0)
     quickest = next(iter(fastest_first(groups)), first)
-    seconds = first.cell.seconds_to_target or 0
+    rival = order[1] if quickest is first else quickest
+    ours, theirs = arrivals[id(first)], arrivals[id(rival)]
+    if all(0 < each < math.inf for each in ours + theirs):
+        quality.lead = speedup(first.timings(ours), rival.timings(theirs))
+    trained = median(curve(run, quality.metric)[-1][0] for run in rival.counted)
+    text = f"{first.cell.label} reached {goal} first, in {units.duration(median(ours))}. "
+    text += _describe_rival(rival, quality, trained)
     quality.fastest = first.cell.label
-    reached = f"{first.cell.label} reached {goal} first, in {units.duration(seconds)}"
-    if quickest is first:
-        text = f"{reached}, so the fastest per epoch was also the fastest to the target."
-    elif quickest.cell.seconds_to_target is None:
-        trained = median(curve(run, quality.metric)[-1][0] for run in quickest.counted)
-        best = f"{units.number(quickest.cell.best_quality)} in {units.duration(trained)}"
-        text = f"{reached}. {quickest.cell.label} never got there: it reached {best}."
-        if trained >= max(arrivals[id(first)]):
-            text = f"The fastest per epoch is not the fastest to the target. {text}"
-        else:
-            text += " It is the fastest per epoch, and needs more epochs to be judged."
-    else:
-        longer = units.duration(quickest.cell.seconds_to_target)
-        text = f"{reached}. {quickest.cell.label} took {longer}"
-        ours, theirs = arrivals[id(first)], arrivals[id(quickest)]
-        if all(0 < each < math.inf for each in ours + theirs):
-            quality.lead = speedup(first.timings(ours), quickest.timings(theirs))
-        if quality.lead and quality.lead.outcome == "faster":
-            text = f"The fastest per epoch is not the fastest to the target. {text}"
-            text += f", so the first is {describe_ratio(quality.lead)}."
-        else:
-            doubt = describe_ratio(quality.lead) if quality.lead else "not every run got there"
-            text += f", though it is the fastest per epoch; {doubt}."
+    is_outrun = not rival.cell.runs_at_target and trained >= max(ours)
+    is_clear = is_outrun or (quality.lead is not None and quality.lead.outcome == "faster")
+    speed = faster_by(quickest, rival if quickest is first else first)
+    if speed and speed.outcome == "faster":
+        same = is_same_work([g.cell.samples_per_epoch for g in groups if g.cell.samples_per_epoch])
+        leader = "The fastest per epoch" if same else "The highest throughput"
+        if is_clear:
+            also = "also" if quickest is first else "not"
+            text = f"{leader} is {also} the fastest to the target. {text}"
+        elif quickest is rival and not rival.cell.runs_at_target:
+            text += " It has the highest throughput, and needs more epochs to be judged."
     quality.sentences = [text]
     if not quality.metric.startswith("val_"):
         quality.sentences.append("That is a training metric, which does not show overfitting.")
+
+
+def _describe_rival(rival: Group, quality: Quality, trained_seconds: float) -> str:
+    cell = rival.cell
+    if not cell.runs_at_target:
+        best = f"{units.number(cell.best_quality)} in {units.duration(trained_seconds)}"
+        return f"{cell.label} never got there: it reached {best}."
+    if cell.runs_at_target < cell.repeats:
+        return f"{cell.label} got there in {cell.runs_at_target} of its {cell.repeats} runs."
+    lead = f"; against it, {describe_ratio(quality.lead)}" if quality.lead else ""
+    return f"{cell.label} took {units.duration(cell.seconds_to_target)}{lead}."

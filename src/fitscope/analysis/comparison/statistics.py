@@ -5,7 +5,7 @@ the epochs of one process are not independent.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 from typing import Literal
@@ -30,8 +30,8 @@ class Timings:
     job_id: str | None = None
     epoch_noise: float = 0
     """How much the epochs of one run differ, as a fraction."""
-    reference_seconds: float | None = None
-    """How long the machine took over a fixed piece of work at the time."""
+    reference_seconds: Sequence[float] = ()
+    """How long the machine took over a fixed piece of work, before each run."""
 
 
 class Ratio(Record):
@@ -44,6 +44,8 @@ class Ratio(Record):
     """Of the side that has fewer. With under three, the noise is assumed and not measured."""
     interleaved: bool
     """False when the two come from different jobs, so that the interval allows for drift."""
+    machine_changed: bool = False
+    """True when the interval was stretched, because the machine's own speed differed."""
 
     @property
     def is_clear(self) -> bool:
@@ -71,7 +73,9 @@ def speedup(of: Timings, over: Timings, confidence: float = CONFIDENCE) -> Ratio
     margin = _margin(parts, confidence)
     point = median(over.seconds_by_round.values()) / median(of.seconds_by_round.values())
     # A change in the machine's own speed may explain all of its size, or none.
-    centres = (centre, centre + (0 if is_interleaved else _machine_slowing(of, over)))
+    is_cancelled = is_interleaved and repeats >= ENOUGH_REPEATS
+    slowing = 0 if is_cancelled else _machine_slowing(of, over)
+    centres = (centre, centre + slowing)
     low = min(point, math.exp(min(centres) - margin))
     high = max(point, math.exp(max(centres) + margin))
     unclear: Outcome = "too_few_repeats" if repeats < ENOUGH_REPEATS else "no_clear_difference"
@@ -81,6 +85,7 @@ def speedup(of: Timings, over: Timings, confidence: float = CONFIDENCE) -> Ratio
         outcome="faster" if low > 1 else "slower" if high < 1 else unclear,
         repeats=repeats,
         interleaved=is_interleaved,
+        machine_changed=abs(slowing) > _LEAST_DRIFT,
     )
 
 
@@ -105,9 +110,11 @@ def _between_jobs(timings: Timings) -> list[_Variance]:
 
 
 def _machine_slowing(one: Timings, other: Timings) -> float:
-    if not (one.reference_seconds and other.reference_seconds):
+    """Only the gap between their ranges, since so short a measurement is noisy itself."""
+    ours, theirs = one.reference_seconds, other.reference_seconds
+    if not (ours and theirs):
         return 0
-    return math.log(one.reference_seconds / other.reference_seconds)
+    return max(0, math.log(min(ours) / max(theirs))) - max(0, math.log(min(theirs) / max(ours)))
 
 
 def _margin(parts: list[_Variance], confidence: float) -> float:

@@ -7,7 +7,13 @@ from typing import Literal
 from fitscope import units
 from fitscope.analysis.comparison.cells import Group, faster_by, fastest_first
 from fitscope.analysis.comparison.statistics import Ratio
-from fitscope.analysis.comparison.wording import OUTCOMES, describe_ratio, join, times
+from fitscope.analysis.comparison.wording import (
+    OUTCOMES,
+    describe_ratio,
+    describe_settings,
+    join,
+    times,
+)
 from fitscope.recording.values import Record
 
 LITTLE_GAIN = 1.10
@@ -64,20 +70,31 @@ def judge(groups: Sequence[Group]) -> Verdict:
     verdict = Verdict()
     ranked = fastest_first(groups)
     sentences = list(_rank(ranked, groups, verdict))
-    for of_side in _split(groups, lambda group: group.side):
-        verdict.fastest_devices += _fastest_devices(of_side)
-        verdict.crossovers += _crossovers(of_side)
-        for of_device in _split(of_side, lambda group: group.cell.device):
+    # A value of the script's own makes another model, whose answers may be quite different.
+    models = _split(groups, lambda group: (group.side, *_own_settings(group)))
+    for of_model in models:
+        own = _own_settings(of_model[0])
+        is_varied = any(_own_settings(other[0]) != own for other in models)
+        prefix = f"With {join(own)}: " if own and is_varied else ""
+        crossovers, devices = list(_crossovers(of_model)), list(_fastest_devices(of_model))
+        about_devices = [*(each.text for each in crossovers), *_describe_devices(devices)]
+        sentences += [prefix + text for text in about_devices]
+        verdict.crossovers += crossovers
+        verdict.fastest_devices += devices
+        for of_device in _split(of_model, lambda group: group.cell.device):
             best = next(iter(fastest_first(of_device)), of_device[0])
-            line = [g for g in of_device if g.cell.line == best.cell.line and g.cell.batch_size]
-            verdict.knees += _knee(line)
-            verdict.largest_fits += _largest_fit(line)
-    sentences += [each.text for each in verdict.crossovers]
-    sentences += _describe_devices(verdict.fastest_devices)
+            for line in _split((g for g in of_device if g.cell.batch_size), lambda g: g.cell.line):
+                verdict.knees += _knee(line) if line[0].cell.line == best.cell.line else []
+                verdict.largest_fits += _largest_fit(line)
     sentences += [each.text for each in verdict.knees]
     if sentences or any(fit.out_of_memory_at for fit in verdict.largest_fits):
         verdict.sentences = [*sentences, *_describe_fits(verdict.largest_fits)]
     return verdict
+
+
+def _own_settings(group: Group) -> list[str]:
+    settings = group.cell.settings.items()
+    return describe_settings({name: v for name, v in settings if name.startswith("script:")})
 
 
 def _split(groups: Iterable[Group], key: Callable[[Group], Hashable]) -> list[list[Group]]:
@@ -161,7 +178,16 @@ def _crossovers(groups: list[Group]) -> Iterator[Crossover]:
             if cpu and gpu.cell.device_kind == "gpu" and (ratio := faster_by(gpu, cpu)):
                 ratios[gpu.cell.device, gpu.cell.device_label][size] = ratio
     for (device, label), by_size in ratios.items():
-        yield _crossover(device, label, by_size)
+        crossover = _crossover(device, label, by_size)
+        ranked = fastest_first(groups)
+        gpu = next(group for group in ranked if group.cell.device == device)
+        cpu = next(group for group in ranked if group.cell.device_kind == "cpu")
+        if gpu.cell.batch_size != cpu.cell.batch_size and (ratio := faster_by(gpu, cpu)):
+            crossover.text += (
+                f" Each at its best, batch {units.count(gpu.cell.batch_size)} against the CPU's "
+                f"{units.count(cpu.cell.batch_size)}: {describe_ratio(ratio)}."
+            )
+        yield crossover
 
 
 def _crossover(device: str, label: str, by_size: dict[int | None, Ratio]) -> Crossover:
@@ -174,7 +200,7 @@ def _crossover(device: str, label: str, by_size: dict[int | None, Ratio]) -> Cro
         size = sizes[place]
         return f"{f'at batch {size:,}, ' if size else ''}{describe_ratio(ratios[place])}"
 
-    tried = f" at any batch size tried, up to {sizes[-1]:,}" if len(sizes) > 1 else ""
+    tried = f" at any batch size that both ran, up to {sizes[-1]:,}" if len(sizes) > 1 else ""
     if start == len(sizes):
         is_never = all(ratio.outcome == "slower" for ratio in ratios)
         how = "does not overtake" if is_never else "does not clearly overtake"
@@ -200,6 +226,7 @@ def _knee(line: list[Group]) -> Iterator[Knee]:
             size = group.cell.batch_size
             is_sure = ratio.interval[1] < _SURELY_LITTLE_GAIN
             gain = "buys little" if is_sure else "shows no clear gain"
+            gain = "is slower" if ratio.outcome == "slower" else gain
             text = (
                 f"On {name}, a batch above {size:,} {gain}: "
                 f"the best, {best.cell.batch_size:,}, runs at {times(ratio)} its speed."

@@ -1,0 +1,1 @@
+"""Scripts with one known cause of slowness each, and how often the rules name it."""

@@ -1,0 +1,89 @@
+"""What the rules conclude about a run, as the API returns it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fitscope.recording.measurements import Place
+from fitscope.recording.values import Record
+
+State = Literal["problem", "healthy", "not_enough_evidence"]
+
+
+class Finding(Record):
+    id: str = Field(examples=["input-bound"])
+    severity: Literal["problem", "note"]
+    title: str
+    evidence: str
+    fix: str
+    share: float | None = Field(None, examples=[0.8])
+    """Of the time in Keras that is at stake, from 0 to 1. Null where it cannot be told."""
+    is_estimate: bool = False
+    """False when the share was timed directly."""
+    cost: str = ""
+    """The share, in words."""
+    code: str | None = None
+    """The lines to change, as an example."""
+    place: Place | None = None
+    caused_by: str | None = None
+    """The id of the finding that this one is a symptom of."""
+
+
+class Badge(Record):
+    state: State
+    finding: str | None = Field(None, examples=["input-bound"])
+    """The id of its costliest problem."""
+    title: str | None = None
+
+
+def describe_badge(badge: Badge | None) -> str:
+    return "" if badge is None else badge.finding or badge.state.replace("_", " ")
+
+
+class TimeSplit(Record):
+    """The whole run so far. A part that it has not reached, or that is unknown, is null."""
+
+    startup_seconds: float | None = None
+    """Until Keras had been imported."""
+    preparation_seconds: float | None = None
+    """From there to the first use of a model."""
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    """In `predict`, `evaluate` and the `*_on_batch` methods, outside `fit`."""
+    fitscope_seconds: float | None = None
+    """Calibrating the device, and counting FLOPs."""
+    other_seconds: float | None = None
+
+
+TIME_LABELS = {
+    "startup_seconds": "Start-up",
+    "preparation_seconds": "Data preparation",
+    "fit_seconds": "fit",
+    "predict_seconds": "predict and the like",
+    "fitscope_seconds": "fitscope's calibration",
+    "other_seconds": "Other code",
+}
+
+
+class Outlook(Record):
+    """Whether it is normal. All of it is estimated."""
+
+    flops_per_step: float | None = None
+    flops_per_second: float | None = None
+    """Over whole epochs."""
+    device_flops_per_second: float | None = None
+    device_share: float | None = None
+    fixed_step_seconds: float | None = None
+    """What a step of this model costs at any batch size."""
+    epoch_seconds_without_problems: float | None = None
+    full_epochs: int | None = None
+    full_seconds: float | None = None
+    """For all of the script's epochs, without early stopping."""
+    sentences: list[str] = []
+
+
+class Diagnosis(Record):
+    state: State = "not_enough_evidence"
+    summary: str = "Not enough evidence."
+    time: TimeSplit = TimeSplit()
+    outlook: Outlook = Outlook()

@@ -1,0 +1,42 @@
+"""A GPU is there, and does little or nothing."""
+
+from fitscope.analysis.rules.case import Case
+from fitscope.analysis.rules.rule import Hit, everything, percent, rule
+
+_IDLE_PERCENT = 40
+_FEWEST_SAMPLES = 10
+_GPU_GAIN = 0.8
+_CAUSES = (
+    *("input-bound", "shuffle-buffer", "small-batch", "eager-mode", "retracing", "slow-callback"),
+    *("cudnn-fallback", "placement-forced", "predict-in-loop", "cpu-contention", "cpu-throttled"),
+)
+
+
+@rule("gpu-idle", hidden_by=_CAUSES)
+def check(case: Case) -> Hit | None:
+    """The card is under 40% busy during training, and no other problem explains it. Or the script
+    trains on the CPU, unasked, on a machine whose card the framework does not see."""
+    if not case.pace:
+        return None
+    is_unasked = case.run.source in ("command", "callback") and case.run.device_kind == "cpu"
+    if is_unasked and case.number("cards") and not case.run.environment.get("gpus"):
+        return Hit(
+            "It trains on the CPU, beside an idle GPU",
+            "This machine has an NVIDIA card, but the framework sees none.",
+            "Check that CUDA_VISIBLE_DEVICES does not hide it, and that the framework has its CUDA "
+            "libraries.",
+            {"step": _GPU_GAIN * case.arithmetic_share},
+            code="pip install 'tensorflow[and-cuda]'" if case.backend == "tensorflow" else None,
+        )
+    busy = case.load.gpu_percent
+    if not case.on_gpu or busy is None or case.load.samples < _FEWEST_SAMPLES:
+        return None
+    if busy >= _IDLE_PERCENT:
+        return None
+    return Hit(
+        f"The GPU is idle {percent(1 - busy / 100)} of the time",
+        f"The weights are on the GPU, but its mean load during training was {busy:.0f}%.",
+        "Profile a few steps, to see whether operations run on the CPU or wait for each other. A "
+        "larger batch or jit_compile=True often keeps a card busier.",
+        everything(1 - busy / 100),
+    )

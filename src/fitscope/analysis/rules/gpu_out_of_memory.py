@@ -1,0 +1,83 @@
+"""The run ran out of memory."""
+
+import math
+import re
+
+from fitscope import units
+from fitscope.analysis.rules.case import Case
+from fitscope.analysis.rules.rule import Hit, rule
+
+_TENSOR = re.compile(r"shape ?[\[(]([\d, ]{1,200})[\])]")
+_SHAPE = re.compile(r"\(None((?:, \d{1,12})*),?\)")
+_USABLE = 0.8
+# Weights, gradients and an optimizer's two moments, in float32.
+_BYTES_PER_PARAMETER = 16
+# Each value, its gradient, and working space.
+_BYTES_PER_ACTIVATION = 12
+
+
+@rule("gpu-out-of-memory")
+def check(case: Case) -> Hit | None:
+    """The run failed for want of memory, on a GPU or on the host. It gives the batch size likely to
+    fit, from the layers' output shapes, the tensor that could not be made and the device's memory.
+    It says when the batch is not the cause."""
+    run = case.run
+    if run.error_kind != "out_of_memory":
+        return None
+    text = f"{run.error or ''}\n{run.traceback or ''}"
+    on_gpu = case.on_gpu and not re.search(r"MemoryError: Unable|system killed|allocator cpu", text)
+    memory = case.hardware("gpu" if on_gpu else "cpu", "memory_bytes")
+    found = _TENSOR.search(text)
+    shape = [int(size[:18]) for size in re.findall(r"\d+", found[1])][:8] if found else []
+    evidence = f"It has {units.size(memory)}." if memory else ""
+    if shape:
+        evidence += f" It could not make a tensor of shape {shape}."
+    if on_gpu and run.other_processes:
+        evidence += " Other processes were on the card too."
+    fix, code = _advice(case, memory, shape)
+    return Hit(
+        f"The {'GPU' if on_gpu else 'machine'} ran out of memory",
+        evidence.strip() or "The run ended with an out-of-memory error.",
+        fix,
+        share=1,
+        is_estimate=False,
+        cost="The run failed",
+        code=code,
+    )
+
+
+def _advice(case: Case, memory: float | None, shape: list[int]) -> tuple[str, str | None]:
+    if case.run.timeline.open_fit is None and not (case.fit and not case.epochs):
+        return (
+            "It failed outside fit, so the training batch is not the cause. Load the data in "
+            "pieces or as float32, and check the size of the largest layer.",
+            None,
+        )
+    if len(case.run.epochs) > 1:
+        return "Whole epochs had fitted, so look for something that grows or a longer batch.", None
+    weights = _BYTES_PER_PARAMETER * ((case.model.parameters or 0) if case.model else 0)
+    size = case.batch_size or (shape[0] if shape else None)
+    if memory and weights > _USABLE * memory:
+        return (
+            f"The weights and their optimizer need about {units.size(weights)}. Shrink the model.",
+            None,
+        )
+    if not size or size < 2:
+        return "Use a smaller batch if there is one, or else smaller inputs or layers.", None
+    values = sum(
+        math.prod(map(int, re.findall(r"\d+", sizes)[:8]))
+        for layer in case.layers
+        for sizes in _SHAPE.findall(layer.output_shape or "")
+    )
+    values = max(values, math.prod(shape[1:]) if shape[:1] == [size] else 0)
+    fitting = size / 2
+    if memory and values:
+        fitting = min(fitting, (_USABLE * memory - weights) / (_BYTES_PER_ACTIVATION * values))
+    if fitting < 1:
+        return "Even one sample is unlikely to fit. Use smaller inputs or layers.", None
+    smaller = 2 ** int(math.log2(fitting))
+    return (
+        f"Batch {smaller:,} is likely to fit, in place of {size:,}. `fitscope sweep --quick "
+        "--batch-sizes auto` finds the best size that does.",
+        f"batch_size={smaller}",
+    )

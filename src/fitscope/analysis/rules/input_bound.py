@@ -1,0 +1,107 @@
+"""Training waits for its loader."""
+
+from fitscope import units
+from fitscope.analysis.rules.case import Case, Pace, Part
+from fitscope.analysis.rules.rule import NOTE_SHARE, Hit, describe_place, percent, rule
+from fitscope.analysis.rules.shuffle_buffer import filling_stage
+from fitscope.recording.evidence import Loader
+from fitscope.recording.measurements import Place
+
+_FETCH_SECONDS = 0.001
+_ARRAY_FETCH_SECONDS = 0.01
+_RESTART_SECONDS = 0.05
+_BUSY_LOADER = 0.8
+_LOW_EFFICIENCY = 0.1
+
+
+@rule("input-bound", follows=("epochs-slowing", "cpu-contention"))
+def check(case: Case) -> Hit | None:
+    """Steps wait for batches. Only waiting that prefetching did not hide counts, and only beyond
+    the fixed cost of a fetch: 1 ms a step or three times the calibrated cost, and 10 ms for arrays.
+    It names the function, file and line, or the tf.data stage. Where the fetch is inside the graph,
+    it fires when the loader's Python is busy 80% of the time and the step is twice too slow. On a
+    GPU the wait can overlap with the card's work, so it is an upper bound."""
+    if not (pace := case.pace):
+        return None
+    waited = _waited(case, pace) if pace.is_input_seen else _waited_in_graph(case, pace)
+    if waited < NOTE_SHARE * pace.seconds:
+        return None
+    part: Part = "input" if pace.is_input_seen else "step"
+    culprit, place = _culprit(case.loader)
+    per_step, working = units.duration(waited / pace.steps), pace.parts["step"] / pace.steps
+    evidence = (
+        f"Each step waits {per_step} for its batch, and then takes {units.duration(working)}."
+    )
+    if not pace.is_input_seen:
+        evidence = f"The loader is hardly ever idle, and each step takes about {per_step} too long."
+    fix, code = _advice(case)
+    return Hit(
+        f"Training waits for its data {percent(waited / pace.seconds)} of the time",
+        f"{evidence} {culprit}".strip(),
+        fix,
+        {part: waited / pace.parts[part]},
+        is_estimate=case.on_gpu or not pace.is_input_seen,
+        code=code,
+        place=place,
+    )
+
+
+def _waited(case: Case, pace: Pace) -> float:
+    calibrated = case.calibration.fetch_seconds if case.calibration else None
+    fetch = max(_FETCH_SECONDS, 3 * (calibrated or 0))
+    if case.settings.input_kind == "arrays":
+        fetch = max(fetch, _ARRAY_FETCH_SECONDS)
+    restart = pace.first_fetch if filling_stage(case) else min(pace.first_fetch, _RESTART_SECONDS)
+    return pace.parts["input"] - restart - pace.steps * fetch
+
+
+def _waited_in_graph(case: Case, pace: Pace) -> float:
+    is_busy = case.loader and (case.loader.busy_share or 0) >= _BUSY_LOADER
+    flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
+    if not (is_busy and flops is not None and rate and case.fixed_step_seconds):
+        return 0
+    needed = pace.steps * (case.fixed_step_seconds + flops / (rate * _LOW_EFFICIENCY))
+    return pace.parts["step"] - needed if pace.parts["step"] > 2 * needed else 0
+
+
+def _culprit(loader: Loader | None) -> tuple[str, Place | None]:
+    if loader is None:
+        return "", None
+    timed = [stage for stage in loader.stages if stage.share]
+    stage = max(timed, key=lambda stage: stage.share or 0, default=None)
+    if loader.hotspots:
+        spot = loader.hotspots[0]
+        where = describe_place(spot)
+        text = f"{percent(spot.share)} of the samples of the loader's stack were in {where}."
+        return text, Place(file=spot.file, line=spot.line, function=spot.function)
+    serial = [each for each in loader.stages if each.is_parallel is False]
+    if stage := stage or next(iter(serial), None):
+        where = f", at {describe_place(stage.place)}" if stage.place else ""
+        how = f"takes {percent(stage.share)} of its time" if stage.share else "is not parallel"
+        return f"The tf.data stage {stage.name}{where}, {how}.", stage.place
+    return "", None
+
+
+def _advice(case: Case) -> tuple[str, str | None]:
+    kind, workers = case.settings.input_kind, case.loader.workers if case.loader else None
+    if kind == "tf.data":
+        return (
+            "Run the slow stage in parallel, and cache what is the same in every epoch. Python "
+            "code in a pipeline runs on one core, so prefer TensorFlow operations.",
+            "dataset = dataset.map(prepare, num_parallel_calls=tf.data.AUTOTUNE).cache()",
+        )
+    if kind == "PyDataset" and (workers or 1) <= 1:
+        return (
+            "Load with several workers: threads if it waits on storage, processes if it computes. "
+            "Better still, do once beforehand what is the same in every epoch.",
+            "super().__init__(workers=4, use_multiprocessing=False)  # in the dataset's __init__",
+        )
+    if kind == "DataLoader":
+        return "Give the DataLoader more workers.", "DataLoader(dataset, num_workers=4)"
+    if kind == "generator":
+        return (
+            "Do once, before fit, what is the same in every epoch. A generator runs on one thread: "
+            "to load in parallel, make it a keras.utils.PyDataset with workers.",
+            None,
+        )
+    return "Make the loader do less for each batch, or prepare the data once before fit.", None

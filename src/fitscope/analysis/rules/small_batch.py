@@ -1,0 +1,71 @@
+"""Most of each step is cost that does not grow with the batch."""
+
+import math
+
+from fitscope import units
+from fitscope.analysis.rules.case import Case, Part
+from fitscope.analysis.rules.rule import Hit, rule
+
+_MOSTLY_FIXED = 0.5
+_FEWEST_STEPS = 16
+_MOST_GROWTH = 32
+_FIXED_WHEN_MENDED = 0.2
+
+
+@rule("small-batch", follows=("cudnn-fallback",), hidden_by=("eager-mode", "retracing"))
+def check(case: Case) -> Hit | None:
+    """Half or more of a step is fixed cost: calling it, launching its operations, and going through
+    the weights. That cost is the device's calibrated empty step, plus the model's operations and
+    weight traffic at the calibrated rates. The batch size itself is not looked at. An epoch of
+    under 16 steps is left alone, since its batch cannot grow much."""
+    pace, step, size = case.pace, case.step_seconds, case.batch_size
+    if not (pace and step and size and case.fixed_step_seconds) or case.settings.run_eagerly:
+        return None
+    steps = case.settings.steps_per_epoch or pace.steps
+    flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
+    arithmetic = flops / rate if flops and rate else 0
+    fixed = min(case.fixed_step_seconds, step - arithmetic, 0.95 * step)
+    if fixed < _MOSTLY_FIXED * step or steps < _FEWEST_STEPS:
+        return None
+    wanted = fixed * (1 / _FIXED_WHEN_MENDED - 1) / (step - fixed)
+    larger = 2 ** round(math.log2(size * max(2, min(wanted, _MOST_GROWTH, steps / 4))))
+    fewer_steps = 1 - size / larger
+    calibrated = case.calibration.fetch_seconds if case.calibration else None
+    fetching = pace.steps * (calibrated or 0)
+    saves: dict[Part, float] = {"step": fewer_steps * fixed / step}
+    if pace.parts["input"]:
+        saves["input"] = fewer_steps * min(1, fetching / pace.parts["input"])
+    after = pace.seconds - sum(pace.parts[part] * saved for part, saved in saves.items())
+    title = "Most of each step is fixed overhead"
+    verdict = " At this batch size a GPU is unlikely to help, since it pays such costs too."
+    if case.on_gpu:
+        title = "The GPU is in use, but most of each step is fixed overhead"
+        verdict = " At this batch size the CPU may well be faster."
+    return Hit(
+        title,
+        f"A step of {units.plural(size, 'sample')} takes {units.duration(step)}, of which about "
+        f"{units.duration(fixed)} is the same at any batch size.{verdict * _is_light(case)}",
+        f"Batch {larger:,} should be about {pace.seconds / after:.1f} times as fast for each "
+        f"sample. It changes how the model learns, so check it with `fitscope sweep --batch-sizes "
+        f"{size},{larger}`.{_without_changing_it(case, fixed)}",
+        saves,
+        code=f"batch_size={larger}",
+        place=case.fit.place if case.fit else None,
+    )
+
+
+def _is_light(case: Case) -> bool:
+    """Where the fixed cost is going through large weights instead, a GPU does help."""
+    device, cost = case.calibration, case.step_cost
+    if not (device and device.bytes_per_second and cost and case.fixed_step_seconds):
+        return False
+    return (cost.weight_bytes or 0) / device.bytes_per_second < case.fixed_step_seconds / 3
+
+
+def _without_changing_it(case: Case, fixed: float) -> str:
+    is_single = (case.settings.steps_per_execution or 1) == 1
+    if is_single and case.calibration and case.calibration.step_seconds > fixed / 4:
+        return " To keep the batch size, try steps_per_execution=32 in compile."
+    if _is_light(case) and not case.settings.jit_compile and case.backend == "tensorflow":
+        return " To keep the batch size, try jit_compile=True in compile."
+    return ""

@@ -1,0 +1,54 @@
+"""The framework has too few threads for the cores, or too many."""
+
+import math
+
+from fitscope import units
+from fitscope.analysis.rules.case import Case
+from fitscope.analysis.rules.rule import Hit, rule
+
+_SCALING = 0.8
+_TOO_MANY = 4
+_LOSS_PER_DOUBLING = 0.05
+_MOST_LOSS = 0.5
+
+
+@rule("thread-count")
+def check(case: Case) -> Hit | None:
+    """On a CPU, the framework has at most half as many threads as there are usable cores, and
+    leaves the rest idle. Or it has four or more for each core, as it does by default under a
+    container's quota. Too few are estimated at four fifths of perfect scaling, and too many at 5% a
+    doubling."""
+    cores = case.hardware("cpu", "usable_cores")
+    chosen = case.number("threads", "intra_op")
+    threads = chosen or case.hardware("cpu", "schedulable_cores")
+    if case.on_gpu or not (case.pace and cores and threads):
+        return None
+    fitting = max(1, round(cores))
+    code = f"tf.config.threading.set_intra_op_parallelism_threads({fitting})"
+    if case.backend == "torch":
+        code = f"torch.set_num_threads({fitting})"
+    counts = f"It has {units.plural(int(threads), 'thread')} for {cores:g} usable cores"
+    used = case.load.process_cpu_percent
+    if chosen and chosen <= cores / 2 and used is not None and used < _most_used(chosen, cores):
+        saved = _SCALING * (1 - max(chosen / cores, used / 100))
+        return Hit(
+            "It has too few threads for this CPU",
+            f"{counts}, and used {used:.0f}% of them.",
+            "Take out the limit, in the script or in TF_NUM_INTRAOP_THREADS or OMP_NUM_THREADS.",
+            dict.fromkeys(("step", "validation"), saved * case.arithmetic_share),
+            code=code,
+        )
+    if threads < _TOO_MANY * cores:
+        return None
+    return Hit(
+        "It has too many threads for this CPU",
+        f"{counts}, so they take turns and wait for each other.",
+        "Give it as many threads as it has cores, before any other use of the framework.",
+        {"step": min(_MOST_LOSS, _LOSS_PER_DOUBLING * math.log2(threads / cores))},
+        code=code,
+    )
+
+
+def _most_used(threads: float, cores: float) -> float:
+    """Operations also run beside each other, which can fill the cores without more threads."""
+    return min(80, 100 * (2 * threads + 1) / cores)

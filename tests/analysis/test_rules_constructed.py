@@ -1,0 +1,207 @@
+"""The rules that need another machine, on constructed recordings. No figure here was measured."""
+
+import pytest
+
+from fitscope.analysis.diagnosis import judge
+from fitscope.schemas import Run
+
+GIB = 2**30
+CALIBRATION = {
+    "device_kind": "gpu",
+    "step_seconds": 0.001,
+    "fetch_seconds": 0.0003,
+    "operation_seconds": 1e-5,
+    "bytes_per_second": 3e11,
+    "flops_per_second": {"float32": 1e13, "float16": 2e12, "float64": 3e11},
+}
+DENSE = {"name": "dense", "class_name": "Dense", "parameters": 10**6, "output_shape": "(None, 10)"}
+
+
+def constructed(step=10.0, waiting=0.0, *, layer=DENSE, load=(), hardware=(), count=4, **fields):
+    """Epochs of 100 steps on a busy GPU. `step` and `waiting` are seconds in each."""
+    parts = {"step_seconds": step, "input_seconds": waiting, "compile_seconds": 0}
+    epoch = {"fit": 1, "steps": 100, "samples": 3200, "batch_size": 32, "breakdown": parts}
+    model = {"name": "m", "class_name": "M", "parameters": 10**6, "layers": [layer]}
+    settings = {"input_kind": "generator", "steps_per_epoch": 100, "script_epochs": 200}
+    machine = {
+        "usable_cores": 8,
+        "schedulable_cores": 8,
+        "memory_bytes": 32 * GIB,
+        **dict(hardware),
+    }
+    card = {"compute_capability": "6.1", "memory_bytes": 8 * GIB, **dict(hardware)}
+    defaults = {
+        "id": "constructed",
+        "name": "constructed",
+        "status": "succeeded",
+        "created_at": 0,
+        "device_kind": "gpu",
+        "batch_size": 32,
+        "steady_epochs": max(0, count - 1),
+        "epochs": [
+            {**epoch, "epoch": n + 1, "warmup": n == 0, "seconds": step + waiting}
+            for n in range(count)
+        ],
+        "fits": [{"fit": 1, "model": model, "settings": settings}],
+        "load": {"samples": 100, "gpu_percent": 97, **dict(load)},
+        "environment": {"backend": "tensorflow", "hardware": {"cpu": machine, "gpu": card}},
+        "evidence": {
+            "calibration": CALIBRATION,
+            "step_cost": {"fit": 1, "flops": 2e11, "operations": 150, "weight_bytes": 5e7},
+        },
+    }
+    defaults["environment"] |= fields.pop("environment", {})
+    defaults["evidence"] |= fields.pop("evidence", {})
+    return Run.model_validate(defaults | fields)
+
+
+def layer(class_name="Dense", **settings):
+    return DENSE | {"name": class_name.lower(), "class_name": class_name, "settings": settings}
+
+
+def problems(run):
+    return [each.id for each in judge(run).findings if each.severity == "problem"]
+
+
+TINY = {"step_cost": {"fit": 1, "flops": 1e5, "operations": 150}}
+ON_CPU = {"device_kind": "cpu", "source": "command"}
+PROFILE = {"fit": 1, "on_cpu": [{"name": "DecodeRaw", "seconds": 0.04, "share": 0.4}]}
+NO_KERNEL = (
+    "InvalidArgumentError: Cannot assign a device for operation rnn/while/Assert: Could not "
+    "satisfy explicit device specification '/device:GPU:0' because no supported kernel for GPU "
+    "devices is available.\nColocation Debug Info:\nConst: GPU CPU \nSparseToDense: CPU \n"
+)
+
+
+@pytest.mark.parametrize(
+    ("run", "first", "words"),
+    [
+        (constructed(25, 103, load={"gpu_percent": 19}), "input-bound", "80% of the time"),
+        (
+            constructed(0.25, evidence=TINY, load={"gpu_percent": 12}),
+            "small-batch",
+            "GPU is in use",
+        ),
+        (constructed(load={"gpu_percent": 15}), "gpu-idle", "idle 85%"),
+        (constructed(**ON_CPU, environment={"cards": 1, "gpus": []}), "gpu-idle", "beside an idle"),
+        (constructed(**ON_CPU, environment={"gpus": ["A"]}), "placement-forced", "put on the CPU"),
+        (constructed(evidence={"profile": PROFILE}), "placement-forced", "DecodeRaw"),
+        (
+            constructed(count=0, status="failed", error="Cannot assign", traceback=NO_KERNEL),
+            "placement-forced",
+            "SparseToDense was forced onto the GPU, and it has no GPU kernel",
+        ),
+        (
+            constructed(layer=layer("LSTM", activation="relu"), load={"gpu_percent": 25}),
+            "cudnn-fallback",
+            "argument activation keeps the layer lstm off",
+        ),
+        (
+            constructed(layer=layer("Bidirectional", wraps="GRU", reset_after=False)),
+            "cudnn-fallback",
+            "reset_after=False",
+        ),
+        (constructed(layer=layer(dtype_policy="float64")), "float64", "3% of its float32"),
+        (constructed(layer=layer(dtype_policy="mixed_float16")), "precision-mismatch", "20%"),
+        (
+            constructed(load={"gpu_throttled": 0.9, "gpu_throttle_reasons": 0x44}),
+            "gpu-throttled",
+            "reported hardware thermal slowdown 90%",
+        ),
+        (
+            constructed(
+                load={"gpu_other_processes": 1, "gpu_percent_before": 95},
+                other_processes=[{"pid": 7, "name": "miner"}],
+            ),
+            "gpu-shared",
+            "miner (7)",
+        ),
+        (constructed(load={"steal_percent": 30, "cpu_percent": 70}), "cpu-throttled", "Steal"),
+        (
+            constructed(load={"cpu_throttled_percent": 90}, hardware={"usable_cores": 4}),
+            "cpu-throttled",
+            "4 of 8 cores",
+        ),
+        (
+            constructed(load={"cpu_mhz": 800, "cpu_percent": 90}, hardware={"top_mhz": 4000}),
+            "cpu-throttled",
+            "800 MHz",
+        ),
+        (
+            constructed(device_kind="cpu", hardware={"usable_cores": 2, "schedulable_cores": 64}),
+            "thread-count",
+            "64 threads for 2 usable cores",
+        ),
+    ],
+)
+def test_the_cause_comes_first_and_alone(run, first, words):
+    finding = judge(run).findings[0]
+    assert problems(run) == [first]
+    assert words in f"{finding.title} {finding.evidence}"
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        constructed(),
+        constructed(layer=layer("LSTM", activation="tanh", dropout=0.3, use_cudnn="auto")),
+        constructed(layer=layer("GRU", activation="relu"), environment={"backend": "jax"}),
+        constructed(load={"gpu_throttled": 0, "gpu_throttle_reasons": 0x4}),
+        constructed(load={"gpu_other_processes": 1, "gpu_percent_before": 0}),
+        constructed(load={"cpu_mhz": 800, "cpu_percent": 9}, hardware={"top_mhz": 4000}),
+        constructed(load={"cpu_percent": 99, "process_cpu_percent": 15}),
+        constructed(hardware={"compute_capability": "8.6"}),
+        constructed(device_kind="cpu", environment={"cards": 1, "gpus": []}),
+    ],
+    ids=range(9),
+)
+def test_look_alikes_are_healthy(run):
+    assert judge(run).diagnosis.summary.startswith("Healthy. It is bound by the model's own step")
+
+
+def test_a_cause_is_listed_before_its_costlier_symptom():
+    run = constructed(
+        0.25, evidence=TINY, layer=layer("LSTM", activation="relu") | {"parameters": 10}
+    )
+    run.fits[0].model.layers.append(
+        run.fits[0].model.layers[0].model_copy(update=DENSE | {"parameters": 3})
+    )
+    cause, symptom = judge(run).findings
+    assert (cause.id, symptom.id, symptom.caused_by) == ("cudnn-fallback", "small-batch", cause.id)
+    assert cause.share < symptom.share
+
+
+def test_is_this_normal():
+    outlook = judge(constructed(25, 103)).diagnosis.outlook
+    assert outlook.device_share == pytest.approx(2e11 * 100 / 128 / 1e13)
+    assert outlook.epoch_seconds_without_problems == pytest.approx(25, rel=0.01)
+    assert (
+        outlook.sentences[-1] == "All 200 epochs take about 7 h 6 min, or 1 h 23 min when mended."
+    )
+
+
+def test_flops_that_cannot_be_counted_are_said_to_be():
+    cost = {"step_cost": {"fit": 1, "reason": "The step is eager."}}
+    outlook = judge(constructed(evidence=cost)).diagnosis.outlook
+    assert outlook.device_share is None
+    assert outlook.sentences[0] == "Its FLOPs were not counted: the step is eager."
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"),
+    [("(None, 10)", "Batch 16 is likely"), ("(None, 1024, 1024, 64)", "Batch 8 is likely")],
+)
+def test_running_out_of_memory_gives_a_batch_likely_to_fit(shape, words):
+    failure = {"status": "failed", "error_kind": "out_of_memory", "error": "OOM"}
+    (finding,) = judge(
+        constructed(count=0, layer=DENSE | {"output_shape": shape}, **failure)
+    ).findings
+    assert (finding.id, finding.severity) == ("gpu-out-of-memory", "problem")
+    assert words in finding.fix
+
+
+@pytest.mark.parametrize(("seconds", "severity"), [(6, "note"), (60, "problem")])
+def test_a_few_seconds_of_compiling_is_only_a_note(seconds, severity):
+    run = constructed(1)
+    run.epochs[0].breakdown.compile_seconds, run.epochs[0].seconds = seconds, seconds + 1
+    assert [(f.id, f.severity) for f in judge(run).findings] == [("warmup-dominates", severity)]

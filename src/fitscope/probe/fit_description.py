@@ -9,6 +9,7 @@ from fitscope.probe.backends import Backend, gpu_indices
 from fitscope.probe.batches import dtypes_of
 from fitscope.probe.data_pass import DataPass
 from fitscope.probe.fit_call import FitCall
+from fitscope.probe.loader.watch import watch_loader
 from fitscope.probe.model_summary import (
     compiled_settings,
     has_fixed_inputs,
@@ -71,6 +72,7 @@ class FitDescription:
                     self.input_dtypes = dtypes_of(call["x"].element_spec)
                 self._data_pass = DataPass(call, self.planned_steps)
         self.look_at_model()
+        self.loader = None if call is None else watch_loader(call, number, reporter)
 
     def look_at_model(self) -> None:
         with self._reporter.guard("The device of the model's weights was not recorded"):

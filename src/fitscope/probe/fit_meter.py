@@ -77,6 +77,7 @@ class FitMeter:
         self.active = False
         self._train.disarm()
         self._test.disarm()
+        self._stop_watching_loader()
         self._reporter.broke("The remaining epochs of a fit were not measured", error)
 
     def finish(self) -> None:
@@ -84,6 +85,7 @@ class FitMeter:
         self._train.disarm()
         self._test.disarm()
         MEASURED_NOW.discard(self)
+        self._stop_watching_loader()
         self._observer = None  # it holds the fit's data, which must not wait for the collector
         self._reporter.write("fit_end", fit=self._fit.number)
 
@@ -120,6 +122,8 @@ class FitMeter:
             self._report_progress(epoch)
         else:
             return
+        if self._fit.loader is not None:
+            self._fit.loader.after_steps(loop)
         self._report_epoch_so_far(epoch, loop, now)
         loop.skip_own_time()
 
@@ -288,6 +292,12 @@ class FitMeter:
         self._recent_logs.clear()
         epoch.stopped = bool(self._fit.model.stop_training)
         epoch.work = self._counter.training(loop)
+        if self._fit.loader is not None:
+            self._fit.loader.after_training(loop)
+
+    def _stop_watching_loader(self) -> None:
+        if self._fit.loader is not None:
+            self._fit.loader.end_fit()
 
     def _is_partial(self, epoch: EpochTally, work: Work) -> bool:
         loop, planned = epoch.training, self._fit.planned_steps

@@ -7,11 +7,15 @@ from types import FrameType
 
 
 def is_keras_fit(frame: FrameType) -> bool:
-    return frame.f_code.co_name == "fit" and _module(frame).startswith(("keras.", "tf_keras."))
+    return frame.f_code.co_name == "fit" and is_keras(frame)
+
+
+def is_keras(frame: FrameType) -> bool:
+    return module_of(frame).startswith(("keras.", "tf_keras."))
 
 
 def is_probe(frame: FrameType) -> bool:
-    return _module(frame).startswith("fitscope.probe.")
+    return module_of(frame).startswith("fitscope.probe.")
 
 
 def outwards_from(frame: FrameType | None) -> Iterator[FrameType]:
@@ -20,5 +24,5 @@ def outwards_from(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _module(frame: FrameType) -> str:
+def module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))

@@ -67,5 +67,10 @@ def _user_path(filename: str, module: str, script: str | None) -> str | None:
     return name
 
 
+def is_standard(filename: str) -> bool:
+    installed = _PACKAGE_FOLDERS.intersection(filename.split(os.sep))
+    return not installed and _is_in(os.path.realpath(filename), _STANDARD_LIBRARY)
+
+
 def _is_in(path: str, folder: str) -> bool:
     return path.startswith(os.path.join(folder, ""))

@@ -5,6 +5,7 @@ from fitscope.analysis.rules.rule import Hit, everything, rule
 
 _OTHERS_PERCENT = 25
 _FULL_PERCENT = 88
+_WORKING_PERCENT = 50  # of one core
 _FEWEST_SAMPLES = 10
 # The run would not have used all that the others took.
 _RECOVERED = 0.75
@@ -25,11 +26,14 @@ def check(case: Case) -> Hit | None:
         return None
     if case.on_gpu and (case.load.gpu_percent or 0) >= _FULL_PERCENT:
         return None
+    saves = everything(_RECOVERED * others / 100)
+    if own * (cores or 1) < _WORKING_PERCENT:  # What it waits for is not the CPU.
+        saves |= {"input": 0, "callback": 0}
     return Hit(
         "Other programs are taking the CPU",
         f"During training the CPU was {total:.0f}% busy. This run had {own:.0f}%, and other "
         f"programs had {others:.0f}%.",
         "Find them with top, and stop them or train elsewhere. A browser that draws live charts "
         "counts too. Until then, this run's timings say little about the script.",
-        everything(_RECOVERED * others / 100),
+        saves,
     )

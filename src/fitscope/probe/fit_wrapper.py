@@ -168,7 +168,7 @@ class _RunningFit:
 
     def attach(self, recorder: Recorder, callback_list: Any) -> None:
         call, observer = self._call, None if self._nested else self
-        make_meter: Callable[..., FitMeter] = FitMeter
+        make_meter: Callable[..., FitMeter] | None = FitMeter if self._nested else None
         if self._quick:
             make_meter = functools.partial(QuickMeter, call=call, end=self._wrapper.end)
         self._hooks = recorder.attach(

@@ -9,6 +9,7 @@ from typing import Any
 
 from fitscope.probe.backends import Backend
 from fitscope.probe.capacity.calibration import Calibrator
+from fitscope.probe.capacity.counting_meter import CountedSteps, CountingMeter
 from fitscope.probe.capacity.own_time import OwnTime
 from fitscope.probe.environment import describe_framework, describe_process
 from fitscope.probe.fit_call import FitCall
@@ -26,6 +27,7 @@ class Recorder:
     def __init__(self, reporter: Reporter, calibration_folder: str | None = None) -> None:
         self.reporter = reporter
         self.own_time = OwnTime(reporter)
+        self.counted_steps = CountedSteps(self.own_time)
         self._calibrator = Calibrator(calibration_folder) if calibration_folder else None
         self.stages = Stages()
         self.pace = ProgressPace()
@@ -50,7 +52,7 @@ class Recorder:
         backend: Backend,
         call: FitCall | None = None,
         observer: FitObserver | None = None,
-        make_meter: Callable[..., FitMeter] = FitMeter,
+        make_meter: Callable[..., FitMeter] | None = None,
         *,
         nested: bool = False,
     ) -> FitHooks | None:
@@ -64,6 +66,7 @@ class Recorder:
                 observer.weights_placed(fit.devices)
             if not nested:  # that would be inside the outer fit's epoch
                 self._calibrate(fit, backend)
+            make_meter = make_meter or functools.partial(CountingMeter, counted=self.counted_steps)
             meter = make_meter(fit, reporter, backend, self.stages, self.pace, observer)
             hooks = FitHooks(meter, model, callback_list)
             hooks.attach()

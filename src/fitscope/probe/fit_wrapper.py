@@ -26,6 +26,7 @@ from fitscope.probe.fit_hooks import FitHooks
 from fitscope.probe.fit_meter import FitMeter
 from fitscope.probe.overrides.requested import Overrides
 from fitscope.probe.patches import ClassPatches
+from fitscope.probe.profiling.profiling_meter import ProfileRequest, ProfilingMeter
 from fitscope.probe.quick_meter import QuickMeter, lengthen_for_quick
 from fitscope.probe.recorder import Recorder
 from fitscope.probe.work_count import Work
@@ -47,6 +48,8 @@ class FitWrapper:
         self.fit_recorded = False
         self.fits_passed_over = 0
         """Those before the one that a trial times."""
+        plan = overrides.plan
+        self.profile = ProfileRequest(plan.profile_folder) if plan.profile else None
         self._recorder = recorder
         self._calls = calls
         self._this_thread = threading.local()
@@ -171,6 +174,12 @@ class _RunningFit:
         make_meter: Callable[..., FitMeter] | None = FitMeter if self._nested else None
         if self._quick:
             make_meter = functools.partial(QuickMeter, call=call, end=self._wrapper.end)
+        elif (request := self._wrapper.profile) and request.is_open and not self._nested:
+            is_trial = self._wrapper.overrides.plan.trial
+            end = functools.partial(self._wrapper.end, None) if is_trial else None
+            make_meter = functools.partial(
+                ProfilingMeter, counted=recorder.counted_steps, request=request, end=end
+            )
         self._hooks = recorder.attach(
             call.model,
             callback_list,

@@ -35,6 +35,8 @@ class Plan:
     quick: bool = False
     timed_fit: int = 1
     batch_size_in_args: bool = False
+    profile: bool = False
+    profile_folder: str | None = None
 
 
 @dataclass(frozen=True)

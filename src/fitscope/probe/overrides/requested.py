@@ -40,9 +40,11 @@ class Overrides:
         values = spec.get("overrides") or {}
         self.plan = Plan(
             trial=bool(spec.get("trial") or values.get("quick") or values.get("fit")),
-            quick=bool(values.get("quick")),
+            quick=bool(values.get("quick") and not values.get("profile")),
             timed_fit=values.get("fit") or 1,
             batch_size_in_args=bool(spec.get("batch_size_in_args")),
+            profile=bool(values.get("profile")),
+            profile_folder=spec.get("profile_folder"),
         )
         self._applied = Applied(reporter)
         self._active = {

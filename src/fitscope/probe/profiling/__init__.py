@@ -1,0 +1,1 @@
+"""A few steps under TensorFlow's profiler, on request."""

@@ -1,0 +1,87 @@
+"""Finds the model's operations in a capture, each with the time that was its own."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from fitscope.probe.profiling.capture import Track
+
+_EXECUTOR = "ExecutorState::Process"
+# They wait: for the operations inside them, for input, or for another device.
+_WAITING = (
+    *("While", "StatelessWhile", "PartitionedCall", "StatefulPartitionedCall", "If", "StatelessIf"),
+    *("Case", "StatelessCase", "Iterator", "MultiDeviceIterator", "Optional", "RemoteCall"),
+    *("_Send", "_Recv", "_HostSend", "_HostRecv"),
+)
+_LEAST_PS_ON_CPU = 20_000_000
+"""A GPU's operations on shapes and handles launch no kernel either, but take far less."""
+
+
+@dataclass
+class Execution:
+    name: str
+    kind: str
+    own_ps: int
+
+
+def on_host(tracks: list[Track]) -> list[Execution]:
+    """Of the functions that compute gradients, which a pipeline's and a callback's do not."""
+    by_run: dict[Any, list[Execution]] = defaultdict(list)
+    for track in tracks:
+        if track.device.startswith("/host:"):
+            _collect(track, by_run)
+    return [
+        execution
+        for executions in by_run.values()
+        if any(is_gradient(execution.name) for execution in executions)
+        for execution in executions
+        if not execution.kind.startswith(_WAITING)
+    ]
+
+
+def on_gpu(tracks: list[Track], host: list[Execution]) -> list[Execution]:
+    """The kernels that the model's operations launched."""
+    names = {execution.name for execution in host}
+    kernels = (
+        Execution(*str(span.details.get("tf_op")).rpartition(":")[::2], span.length_ps)
+        for track in tracks
+        if track.device.startswith("/device:GPU") and track.name.startswith("Stream")
+        for span in track.spans
+    )
+    return [kernel for kernel in kernels if kernel.name in names]
+
+
+def left_on_cpu(host: list[Execution], kernels: list[Execution]) -> list[Execution]:
+    """The profiler does not name an operation's device, so it is told from having no kernel."""
+    launched = {kernel.name for kernel in kernels}
+    times: dict[str, list[int]] = defaultdict(list)
+    for execution in host:
+        if execution.name not in launched:
+            times[execution.name].append(execution.own_ps)
+    slow = {name for name, each in times.items() if min(each) >= _LEAST_PS_ON_CPU}
+    return [execution for execution in host if execution.name in slow]
+
+
+def is_gradient(name: str) -> bool:
+    return "gradient_tape/" in name or "gradients/" in name
+
+
+def _collect(track: Track, by_run: dict[Any, list[Execution]]) -> None:
+    runs: list[tuple[int, Any]] = []
+    outer: list[tuple[int, Execution]] = []
+    for span in track.spans:
+        end = span.start_ps + span.length_ps
+        for stack in (runs, outer):
+            while stack and stack[-1][0] <= span.start_ps:
+                stack.pop()
+        name, _, kind = span.name.rpartition(":")
+        if span.name == _EXECUTOR:
+            runs.append((end, span.details.get("id")))
+        elif runs and name and kind == span.label:
+            execution = Execution(name, kind, span.length_ps)
+            if outer:
+                outer[-1][1].own_ps -= min(end, outer[-1][0]) - span.start_ps
+            outer.append((end, execution))
+            by_run[runs[-1][1]].append(execution)

@@ -50,6 +50,13 @@ class Hotspot(Place):
     in_library: bool = False
     """True if no frame was the user's own. It is then a library's function, at its first line."""
 
+    @property
+    def own_place(self) -> Place | None:
+        """A line that the user can change."""
+        if self.in_library:
+            return None
+        return Place(file=self.file, line=self.line, function=self.function)
+
 
 class InputStage(Record):
     """One transformation of a tf.data pipeline."""

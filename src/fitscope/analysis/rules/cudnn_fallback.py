@@ -44,7 +44,7 @@ def check(case: Case) -> Hit | None:
 
 
 def _kind(layer: Layer) -> str:
-    return str(layer.settings.get("wraps") or layer.class_name)
+    return str(layer.settings.get("recurrent") or layer.settings.get("wraps") or layer.class_name)
 
 
 def _obstacles(layer: Layer, backend: object) -> list[tuple[str, object, object]]:

@@ -7,7 +7,7 @@ from fitscope.analysis.rules.case import Case, Part
 from fitscope.analysis.rules.rule import Hit, describe_place, rule
 from fitscope.analysis.rules.trend import find_rise
 from fitscope.analysis.timing import is_same_work
-from fitscope.recording.measurements import Epoch, Place
+from fitscope.recording.measurements import Epoch
 
 _SLOWER = 1.4
 _GROWING: dict[Part, str] = {
@@ -55,7 +55,7 @@ def check(case: Case) -> Hit | None:
         + (" Or the machine may be heating up, or short of memory." * (part == "step")),
         share=case.stage_weight * max(0, 1 - best / mean),
         is_estimate=False,
-        place=Place(file=spot.file, line=spot.line, function=spot.function) if spot else None,
+        place=spot.own_place if spot else None,
     )
 
 

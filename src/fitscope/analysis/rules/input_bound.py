@@ -10,7 +10,9 @@ from fitscope.recording.measurements import Place
 _FETCH_SECONDS = 0.001
 _ARRAY_FETCH_SECONDS = 0.01
 _RESTART_SECONDS = 0.05
-_BUSY_LOADER = 0.8
+_BUSY_LOADER = 0.6
+_IDLE_LOADER = 0.05
+_IMAGE_FLOWS = ("NumpyArrayIterator", "DirectoryIterator", "DataFrameIterator")
 _LOW_EFFICIENCY = 0.1
 
 
@@ -19,7 +21,7 @@ def check(case: Case) -> Hit | None:
     """Steps wait for batches. Only waiting that prefetching did not hide counts, and only beyond
     the fixed cost of a fetch: 1 ms a step or three times the calibrated cost, and 10 ms for arrays.
     It names the function, file and line, or the tf.data stage. Where the fetch is inside the graph,
-    it fires when the loader's Python is busy 80% of the time and the step is twice too slow. On a
+    it fires when the loader's Python is busy 60% of the time and the step is twice too slow. On a
     GPU the wait can overlap with the card's work, so it is an upper bound."""
     if not (pace := case.pace):
         return None
@@ -47,6 +49,9 @@ def check(case: Case) -> Hit | None:
 
 
 def _waited(case: Case, pace: Pace) -> float:
+    busy = case.loader.busy_share if case.loader else None
+    if busy is not None and busy < _IDLE_LOADER and case.settings.input_kind != "tf.data":
+        return 0  # Its code is all Python and was not running, so the wait is the framework's.
     calibrated = case.calibration.fetch_seconds if case.calibration else None
     fetch = max(_FETCH_SECONDS, 3 * (calibrated or 0))
     if case.settings.input_kind == "arrays":
@@ -73,7 +78,7 @@ def _culprit(loader: Loader | None) -> tuple[str, Place | None]:
         spot = loader.hotspots[0]
         where = describe_place(spot)
         text = f"{percent(spot.share)} of the samples of the loader's stack were in {where}."
-        return text, Place(file=spot.file, line=spot.line, function=spot.function)
+        return text, spot.own_place
     serial = [each for each in loader.stages if each.is_parallel is False]
     if stage := stage or next(iter(serial), None):
         where = f", at {describe_place(stage.place)}" if stage.place else ""
@@ -89,6 +94,12 @@ def _advice(case: Case) -> tuple[str, str | None]:
             "Run the slow stage in parallel, and cache what is the same in every epoch. Python "
             "code in a pipeline runs on one core, so prefer TensorFlow operations.",
             "dataset = dataset.map(prepare, num_parallel_calls=tf.data.AUTOTUNE).cache()",
+        )
+    if case.loader and case.loader.class_name in _IMAGE_FLOWS:
+        return (
+            "ImageDataGenerator works on one image at a time, in Python. Give it workers, or "
+            "load with image_dataset_from_directory and augment with Keras' layers.",
+            "iterator.workers = 4  # what flow or flow_from_directory returned",
         )
     if kind == "PyDataset" and (workers or 1) <= 1:
         return (

@@ -24,6 +24,7 @@ from fitscope.probe.capacity.step_cost import count_step
 SIZES = (1, 2, 4, 8)
 ROUNDS = 3
 SECONDS = 0.3
+FEWEST_STEPS = 5
 
 
 class ReachedFitError(Exception):
@@ -36,8 +37,6 @@ class Timer(keras.callbacks.Callback):
 
     def on_train_batch_begin(self, batch, logs=None):
         self.marks.append(time.perf_counter())
-        if len(self.marks) > 3 and self.marks[-1] - self.marks[1] > SECONDS:
-            self.model.stop_training = True
 
 
 def first_fit(script):
@@ -55,12 +54,14 @@ def first_fit(script):
 def measure(model, x, y):
     """The intercept, and the step's cost as counted at the largest size."""
     functions, times, timer = {}, {size: [] for size in SIZES}, Timer()
+    steps = FEWEST_STEPS
     for size in SIZES * ROUNDS:
         model.train_function = functions.get(size)  # each size keeps a graph of its own
-        rows = np.arange(size * 300) % len(x)
+        rows = np.arange(size * steps) % len(x)
         model.fit(x[rows], y[rows], size, shuffle=False, verbose=0, callbacks=[timer])
         functions[size] = model.train_function
         times[size].extend(np.diff(timer.marks[1:]))
+        steps = max(FEWEST_STEPS, int(SECONDS / min(times[size])))
     intercept = np.polyfit(SIZES, [np.quantile(times[size], 0.25) for size in SIZES], 1)[1]
     return intercept, count_step(model, backend_of(keras), SIZES[-1])
 
@@ -75,6 +76,9 @@ def main():
                 device = Calibrator(folder).calibrate(model, [], backend_of(keras))
             print(device)
         intercept, cost = measure(model, x, y)
+        if cost.get("weight_bytes") is None:
+            print(Path(script).stem, cost["reason"], flush=True)
+            continue
         predicted = (
             device["step_seconds"]
             + (cost["operations"] or 0) * device["operation_seconds"]

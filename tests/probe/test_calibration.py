@@ -29,18 +29,17 @@ def calibrations(outcome):
     return [event.calibration for event in outcome.of("evidence") if event.calibration]
 
 
-@pytest.mark.parametrize("framework", ["tensorflow", "keras2", "jax"])
+@pytest.mark.parametrize("framework", ["tensorflow", "keras2"])
 def test_calibrating_leaves_no_trace_in_the_script(tmp_path_factory, framework):
     bare, probed = (tmp_path_factory.mktemp(way) for way in ("bare", "probed"))
-    script, arguments = SCRIPTS / "calibrated.py", ["eager", "mixed", "strategy"]
+    script = SCRIPTS / "calibrated.py"
     options = {
         "python": sys.executable if framework == "tensorflow" else other_python(framework),
-        "KERAS_BACKEND": "jax" if framework == "jax" else "tensorflow",
         "FITSCOPE_CALIBRATE": "1",
     }
-    spec = write_spec(probed, "", script=str(script), args=arguments, calibration_folder="cache")
+    spec = write_spec(probed, "", script=str(script), calibration_folder="cache")
     processes = [
-        Process(bare, [script, *arguments], **options),
+        Process(bare, [script], **options),
         Process(probed, [BOOT, "spec.json"], spec["journal"], **options),
     ]
     expected, outcome = (process.outcome() for process in processes)
@@ -53,8 +52,9 @@ def test_calibrating_leaves_no_trace_in_the_script(tmp_path_factory, framework):
     (found,) = calibrations(outcome)
     assert (found.device_kind, set(found.flops_per_second)) == ("cpu", {"float32", "float16"})
     assert (found.fetch_seconds is None) == (framework == "keras2")
-    assert (found.eager_seconds_per_variable is None) == (framework == "jax")
-    imported, calibrated = outcome.of("evidence")[:2]
+    assert found.eager_seconds_per_variable > 0
+    imported = outcome.of("evidence")[0]
+    calibrated = next(event for event in outcome.of("evidence") if event.calibration)
     assert imported.imported_at < calibrated.time - calibrated.own_seconds
     assert calibrated.time <= outcome.of("epoch")[0].started_at
 

@@ -144,6 +144,14 @@ def test_time_inside_a_loop_or_another_operation_counts_once(first, second):
     assert rows == [("MatMul", 30e-6), ("Outer", 10e-6), ("dense_1", 30e-6), ("dense", 10e-6)]
 
 
+def test_layers_are_not_listed_when_a_loop_names_none():
+    spans = [span("ExecutorState::Process", 0, 9), span("gradients/while/MatMul:MatMul", 0, 9)]
+    model = SimpleNamespace(name="m", layers=[SimpleNamespace(name="lstm")])
+    tables = tabulate([Track("/host:CPU", "worker", spans)], model, 1, uses_gpu=False)
+    assert (len(tables["operations"]), "layers" in tables) == (1, False)
+    assert "does not name its layer" in tables["reason"]
+
+
 def test_a_large_trace_keeps_its_longest_spans(tmp_path, monkeypatch):
     monkeypatch.setattr(trace_file, "_MOST_SPANS", 2)
     spans = [span("a:A", 0, 5), span("b:B", 5, 1), span("c:C", 6, 9)]

@@ -108,7 +108,7 @@ class Profile(Record):
     trace: Text | None = None
     """The trace's file, among the run's."""
     reason: Text | None = None
-    """Why there is no profile."""
+    """Why there is no profile, or why a table of it is empty."""
 
 
 class Evidence(Record):

@@ -12,8 +12,8 @@ from fitscope.probe.capacity.stopwatch import lower_quartile
 
 _BATCH_SIZE = 8
 _WIDTH = 4
-_MOST_STEPS = 4000
-_SECONDS = 0.3
+_COMPILED_STEPS = 250
+_EAGER_STEPS = 10
 _WARMUP_STEPS = 3
 _SPANS = 12
 _EAGER_LAYERS = 4
@@ -68,12 +68,12 @@ def _step_periods(keras: Any, model: Any, fetches: list[float]) -> list[float]:
     # Not as a step ends: that hook would turn off asynchronous dispatch.
     def begin_step(*_: Any, **_logs: Any) -> None:
         marks.append(perf_counter())
-        if len(marks) > 2 * _WARMUP_STEPS and marks[-1] - marks[_WARMUP_STEPS] > _SECONDS:
-            model.stop_training = True
 
     timer = keras.callbacks.Callback()
     timer.on_train_begin, timer.on_train_batch_begin = begin_fit, begin_step
-    data = sys.modules["numpy"].ones((_MOST_STEPS * _BATCH_SIZE, _WIDTH), "float32")
+    # To the data's end: a fit that is stopped leaves tf.data's threads to the garbage collector.
+    steps = _EAGER_STEPS if model.run_eagerly else _COMPILED_STEPS
+    data = sys.modules["numpy"].ones((steps * _BATCH_SIZE, _WIDTH), "float32")
     fit = inspect.unwrap(keras.Model.fit)  # past the probe, and any experiment tracker
     fit(model, data, data, _BATCH_SIZE, shuffle=False, verbose=0, callbacks=[timer])
     return [end - start for start, end in zip(marks, marks[1:])][_WARMUP_STEPS:]

@@ -12,7 +12,8 @@ from fitscope.probe.capacity.stopwatch import seconds_of
 _SECONDS = 0.15
 _SMALLEST_SIDE = 128
 _LONG_ENOUGH_SECONDS = 0.01
-_CHAIN_LINKS = 30
+_LINKS_IN_A_SECTION = 8
+_SECTIONS = 12
 _OPERATIONS_IN_A_LINK = 6
 
 
@@ -81,24 +82,30 @@ class TensorFlowKernels(Kernels):
         """The slope between two chains, in which each operation needs the one before it."""
         operand = self._filled((8, 8), "float32")
         short, long = (
-            self._time(self._chain(links, operand), operand, _SECONDS)
-            for links in (1, 1 + _CHAIN_LINKS)
+            self._time(self._chain(sections, operand), operand, _SECONDS)
+            for sections in (1, 1 + _SECTIONS)
         )
-        return (long - short) / (_CHAIN_LINKS * _OPERATIONS_IN_A_LINK)
+        return (long - short) / (_SECTIONS * _LINKS_IN_A_SECTION * _OPERATIONS_IN_A_LINK)
 
     def reset_peak(self) -> None:
         if self._on_gpu:
             with contextlib.suppress(ValueError):  # some allocators keep no statistics
                 self.library.config.experimental.reset_memory_stats(f"GPU:{self.gpu_index}")
 
-    def _chain(self, links: int, operand: Any) -> Any:
+    def _chain(self, sections: int, operand: Any) -> Any:
         tf = self.library
 
-        def chain(start: Any) -> Any:
-            value = start
-            for _ in range(links):  # the mix of a training step, in an order that is not fused
+        def section(value: Any, start: Any) -> Any:
+            # The mix of a training step, in an order that is not fused.
+            for _ in range(_LINKS_IN_A_SECTION):
                 value = tf.sqrt(tf.matmul(value, start))
                 value = (value + tf.reduce_sum(value, 0)) * start / value
+            return value
+
+        def chain(start: Any) -> Any:
+            value, traced_once = start, tf.function(section, autograph=False)
+            for _ in range(sections):
+                value = traced_once(value, start)
             return value
 
         return tf.function(chain, autograph=False).get_concrete_function(operand)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from typing import Any
 
@@ -17,10 +18,15 @@ _SHAPES_VARY = "The batches differ in shape, so the steps differ in work."
 
 def count_step(model: Any, backend: Backend, batch_size: int | None) -> dict[str, Any]:
     """The fields of a `StepCost`, but for `fit`."""
+    collects = gc.isenabled()
+    gc.disable()  # freeing the script's old iterators can take longer than counting is allowed
     try:
         return {"batch_size": batch_size, **_count(model, backend, batch_size)}
     except UncountableError as error:
         return {"batch_size": batch_size, "reason": str(error)}
+    finally:
+        if collects:
+            gc.enable()
 
 
 def traced_functions(train_function: Any) -> list[Any]:

@@ -53,11 +53,11 @@ def tabulate(tracks: list[Track], model: Any, steps: int, *, uses_gpu: bool) -> 
         ]
 
     owners = _owners(model, {execution.name for execution in host})
-    return {
-        "operations": table(work, _type_of),
-        "layers": table(work, lambda execution: owners[execution.name]),
-        "on_cpu": table(strays, _type_of),
-    }
+    tables = {"operations": table(work, _type_of), "on_cpu": table(strays, _type_of)}
+    # Keras 2 moves an LSTM's or a GRU's loop out of the layer's scope, which would then look idle.
+    if any("while/" in name and owner == "(other gradients)" for name, owner in owners.items()):
+        return {**tables, "reason": "A loop does not name its layer, so layers are not listed."}
+    return {**tables, "layers": table(work, lambda execution: owners[execution.name])}
 
 
 def _type_of(execution: Execution) -> str:

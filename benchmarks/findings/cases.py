@@ -53,7 +53,7 @@ CASES = {
         """
 def augment(x):
     for image in x:
-        for row in range(32):
+        for row in [*range(32)] * 3:
             image[row] = np.roll(image[row], 1, 0) * np.float32(rng.random())
     return x
 data = ((augment(x.copy()), y) for x, y in forever(images(1024), 128))
@@ -170,7 +170,7 @@ for rate in np.geomspace(1e-2, 1e-4, 7):
     "callback-copies-weights": Case(
         "slow-callback",
         "model = mlp()\n"
-        "sort = lambda *_: [np.sort(w, None, 'stable') for w in model.get_weights()]\n"
+        "sort = lambda *_, **__: [np.sort(w, None, 'stable') for w in model.get_weights()]\n"
         "watch = keras.callbacks.LambdaCallback(on_train_batch_end=sort)\n"
         "model.fit(*table(6144), batch_size=512, epochs=4, callbacks=[watch], verbose=2)",
     ),

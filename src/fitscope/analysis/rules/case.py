@@ -83,9 +83,15 @@ class Case:
             for name, seconds in epoch.callbacks.items():
                 callbacks[name] += seconds / len(epochs)
         compiling = [(each.breakdown.compile_seconds or 0) * (not each.warmup) for each in epochs]
+        # TensorFlow now and then stalls for a second as its input restarts. A real cost recurs.
+        first_fetch = sorted(each.first_fetch_seconds or 0 for each in epochs)[
+            (len(epochs) - 1) // 4
+        ]
+        later = ((e.breakdown.input_seconds or 0) - (e.first_fetch_seconds or 0) for e in epochs)
+        is_input_seen = all(each.input_seconds is not None for each in splits)
         # Medians shrug off a stall. Validation and callbacks may work only every few epochs.
         parts: dict[Part, float] = {
-            "input": median(each.input_seconds or 0 for each in splits),
+            "input": max(0, median(later) + first_fetch) if is_input_seen else 0,
             "step": median(each.step_seconds or 0 for each in splits),
             "other": median(each.other_seconds or 0 for each in splits),
             "validation": fmean(each.validation_seconds or 0 for each in splits),
@@ -98,8 +104,8 @@ class Case:
             parts,
             dict(callbacks),
             steps=median(each.steps or 0 for each in epochs),
-            first_fetch=median(each.first_fetch_seconds or 0 for each in epochs),
-            is_input_seen=all(each.input_seconds is not None for each in splits),
+            first_fetch=first_fetch,
+            is_input_seen=is_input_seen,
             is_whole_epoch=not any(each.partial for each in epochs),
         )
 

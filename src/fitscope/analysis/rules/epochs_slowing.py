@@ -23,43 +23,40 @@ def check(case: Case) -> Hit | None:
     """The time for the same work rises from epoch to epoch, to 1.4 times the first or more. A rank
     test keeps noise out, and a single step up does not count. It names the part that grew."""
     epochs = [epoch for epoch in case.steady if epoch.steps]
-    rise = find_rise([_per_step(epoch, None) for epoch in epochs])
-    if not is_same_work([epoch.samples for epoch in epochs if epoch.samples]):
+    if not case.pace or not is_same_work([epoch.samples for epoch in epochs if epoch.samples]):
         return None
-    if not (case.pace and rise and rise.is_steady and rise.late >= _SLOWER * rise.early > 0):
+    # Part by part, so that noise in the step does not hide a loader that slows.
+    rises = {part: find_rise([_per_step(each, part) for each in epochs]) for part in _GROWING}
+    growths = {part: r.late - r.early for part, r in rises.items() if r and r.is_steady}
+    if not growths:
         return None
     edge = max(1, len(epochs) // 4)
-
-    def growth(part: Part) -> float:
-        first, last = (
-            median(_per_step(e, part) for e in ends) for ends in (epochs[:edge], epochs[-edge:])
-        )
-        return last - first
-
-    part = max(_GROWING, key=growth)
+    whole = [_per_step(epoch, None) for epoch in epochs]
+    early, late = median(whole[:edge]), median(whole[-edge:])
+    if not min(late - early, sum(growths.values())) >= (_SLOWER - 1) * early > 0:
+        return None
+    part = max(growths, key=growths.__getitem__)
     # The first epoch is the least slowed, and shows what the others could take.
-    best = min(rise.early, _per_step(case.stage[0], None) if case.stage[0].steps else rise.early)
-    mean = fmean(_per_step(epoch, None) for epoch in epochs)
-    spot = (
-        case.loader.hotspots[0]
-        if part == "input" and case.loader and case.loader.hotspots
-        else None
-    )
-    where = f", mostly in {describe_place(spot)}" if spot else ""
-    steps, grown = case.pace.steps, _GROWING[part]
+    best = min(early, _per_step(case.stage[0], None) or early)
+    spots = case.loader.hotspots if case.loader and part == "input" else []
+    where = f", mostly in {describe_place(spots[0])}" if spots else ""
+    fix = "Look for something that is kept and gone through again, such as a list that only grows."
     return Hit(
         "Each epoch takes longer than the one before",
-        f"Epochs went from {units.duration(rise.early * steps)} to "
-        f"{units.duration(rise.late * steps)} for the same work. What grew is {grown}{where}.",
-        "Look for something that is kept and gone through again, such as a list that only grows."
-        + (" Or the machine may be heating up, or short of memory." * (part == "step")),
-        share=case.stage_weight * max(0, 1 - best / mean),
+        f"Epochs went from {units.duration(early * case.pace.steps)} to "
+        f"{units.duration(late * case.pace.steps)} for the same work. What grew is "
+        f"{_GROWING[part]}{where}.",
+        fix + " Or the machine may be heating up, or short of memory." * (part == "step"),
+        share=case.stage_weight * max(0, 1 - best / fmean(whole)),
         is_estimate=False,
-        place=spot.own_place if spot else None,
+        place=spots[0].own_place if spots else None,
     )
 
 
 def _per_step(epoch: Epoch, part: Part | None) -> float:
-    whole = max(0, epoch.seconds - (epoch.breakdown.compile_seconds or 0))
+    """Without its first fetch, which can stall at random."""
+    whole = epoch.seconds - (epoch.breakdown.compile_seconds or 0)
     seconds = getattr(epoch.breakdown, f"{part}_seconds") or 0 if part else whole
-    return seconds / (epoch.steps or 1)
+    if part in (None, "input"):
+        seconds -= epoch.first_fetch_seconds or 0
+    return max(0, seconds) / (epoch.steps or 1)

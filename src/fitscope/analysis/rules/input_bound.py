@@ -13,7 +13,7 @@ _RESTART_SECONDS = 0.05
 _BUSY_LOADER = 0.6
 _IDLE_LOADER = 0.05
 _IMAGE_FLOWS = ("NumpyArrayIterator", "DirectoryIterator", "DataFrameIterator")
-_LOW_EFFICIENCY = 0.1
+_USUAL_EFFICIENCY = 0.25
 
 
 @rule("input-bound", follows=("epochs-slowing", "cpu-contention"))
@@ -56,7 +56,8 @@ def _waited(case: Case, pace: Pace) -> float:
     fetch = max(_FETCH_SECONDS, 3 * (calibrated or 0))
     if case.settings.input_kind == "arrays":
         fetch = max(fetch, _ARRAY_FETCH_SECONDS)
-    restart = pace.first_fetch if filling_stage(case) else min(pace.first_fetch, _RESTART_SECONDS)
+    is_recurring = len(case.steady) > 1 and not filling_stage(case)
+    restart = min(pace.first_fetch, _RESTART_SECONDS) if is_recurring else pace.first_fetch
     return pace.parts["input"] - restart - pace.steps * fetch
 
 
@@ -65,7 +66,7 @@ def _waited_in_graph(case: Case, pace: Pace) -> float:
     flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
     if not (is_busy and flops is not None and rate and case.fixed_step_seconds):
         return 0
-    needed = pace.steps * (case.fixed_step_seconds + flops / (rate * _LOW_EFFICIENCY))
+    needed = pace.steps * (case.fixed_step_seconds + flops / (rate * _USUAL_EFFICIENCY))
     return pace.parts["step"] - needed if pace.parts["step"] > 2 * needed else 0
 
 
@@ -81,9 +82,9 @@ def _culprit(loader: Loader | None) -> tuple[str, Place | None]:
         return text, spot.own_place
     serial = [each for each in loader.stages if each.is_parallel is False]
     if stage := stage or next(iter(serial), None):
-        where = f", at {describe_place(stage.place)}" if stage.place else ""
+        where = f", at {describe_place(stage.place)}," if stage.place else ""
         how = f"takes {percent(stage.share)} of its time" if stage.share else "is not parallel"
-        return f"The tf.data stage {stage.name}{where}, {how}.", stage.place
+        return f"The tf.data stage {stage.name}{where} {how}.", stage.place
     return "", None
 
 

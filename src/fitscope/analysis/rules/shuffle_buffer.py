@@ -5,7 +5,7 @@ from fitscope.analysis.rules.case import Case
 from fitscope.analysis.rules.rule import NOTE_SHARE, Hit, rule
 from fitscope.recording.evidence import InputStage
 
-_LEAST_WAIT_SECONDS = 0.25
+_LEAST_WAIT_SECONDS = 0.1
 _LEAST_BUFFER = 16
 
 
@@ -23,7 +23,7 @@ def filling_stage(case: Case) -> InputStage | None:
 
 @rule("shuffle-buffer")
 def check(case: Case) -> Hit | None:
-    """Every epoch waits a quarter of a second or more for its first batch, while `shuffle` fills
+    """Every epoch waits 0.1 s or more for its first batch, while `shuffle` fills
     its buffer. The device does nothing meanwhile."""
     pace, stage = case.pace, filling_stage(case)
     if not (pace and stage and pace.parts["input"]) or pace.first_fetch < NOTE_SHARE * pace.seconds:

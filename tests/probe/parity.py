@@ -40,14 +40,15 @@ _SCRIPT = SCRIPTS / "many_inputs.py"
 class Runs:
     """The three processes start at once. `through_callback` names some of the cases."""
 
-    def __init__(self, folders, cases, through_callback, **options):
+    def __init__(self, folders, cases, through_callback, calibrated=False, **options):
         self.cases = {"bare": cases, "runner": cases, "callback": through_callback}
         bare, probed, called = (folders.mktemp(way) for way in self.cases)
-        spec = write_spec(probed, "", script=str(_SCRIPT), args=cases)
+        spec = write_spec(probed, "", script=str(_SCRIPT), args=cases, calibration_folder="cache")
+        probed_options = {"FITSCOPE_CALIBRATE": str(int(calibrated)), **options}
         called_options = {"THROUGH_CALLBACK": "1", "PYTHONPATH": str(BOOT.parents[2]), **options}
         processes = [
             Process(bare, [_SCRIPT, *cases], **options),
-            Process(probed, [BOOT, "spec.json"], spec["journal"], **options),
+            Process(probed, [BOOT, "spec.json"], spec["journal"], **probed_options),
             Process(called, [_SCRIPT, *through_callback], called / "journal", **called_options),
         ]
         self.outcomes = dict(zip(self.cases, (each.outcome() for each in processes), strict=True))

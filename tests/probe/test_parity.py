@@ -39,6 +39,7 @@ def runs(tmp_path_factory):
             tmp_path_factory,
             cases,
             THROUGH_CALLBACK,
+            calibrated=framework == "jax",  # test_calibration.py has the others
             python=sys.executable if framework == "tensorflow" else other_python(framework),
             KERAS_BACKEND=backend_of(framework),
         )
@@ -78,6 +79,14 @@ def test_the_callback_describes_a_fit_as_the_runner_does(runs, framework, case):
     assert settings == by_runner.settings.model_dump()
     assert by_callback.weights_device == by_runner.weights_device == "CPU:0"
     assert by_callback.model.parameters == by_runner.model.parameters == 5
+
+
+def test_jax_was_calibrated_where_it_is_compared(runs):
+    events = runs["jax"].outcomes["runner"].of("evidence")
+    first, with_eager = (event.calibration for event in events if event.calibration)
+    assert (list(first.flops_per_second), first.eager_seconds_per_variable) == (["float32"], None)
+    assert 0 < first.fetch_seconds < first.step_seconds
+    assert with_eager.eager_seconds_per_variable > 0
 
 
 def test_asynchronous_dispatch_was_on_where_it_is_compared(runs):

@@ -7,13 +7,13 @@ from sqlalchemy.orm import Session
 
 from fitscope.analysis.series import Series
 from fitscope.app.context import Context
-from fitscope.app.problems import NotFoundError, quoted
+from fitscope.app.problems import ConflictError, NotFoundError, quoted
 from fitscope.app.store import series
 from fitscope.app.store.database import after_commit
 from fitscope.app.store.tables import DeviceRow, HostRow, RunRow
 from fitscope.hardware.metrics import METRICS
-from fitscope.recording.protocol import DeviceReport, Heartbeat, HeartbeatReply
-from fitscope.schemas import Device
+from fitscope.recording.protocol import CheckupReport, DeviceReport, Heartbeat, HeartbeatReply
+from fitscope.schemas import Device, HostCheckup
 
 HISTORY_SECONDS = 6 * 3600
 _SILENT_SECONDS = 10
@@ -76,10 +76,35 @@ def record_heartbeat(context: Context, host_id: str, heartbeat: Heartbeat) -> He
         host = session.get(HostRow, host_id, with_for_update=True) or HostRow(id=host_id)
         host.gpu_note = heartbeat.gpu_note
         session.add(host)
+        _record_checkup(context, session, host, heartbeat.checkup)
+        request = host.checkup_requested_at
         for report in heartbeat.devices:
             _record_device(context, session, host_id, report)
         running = occupants(session)
-    return HeartbeatReply(busy=any(report.id in running for report in heartbeat.devices))
+    is_busy = any(report.id in running for report in heartbeat.devices)
+    return HeartbeatReply(busy=is_busy, checkup_request=request)
+
+
+def find_checkup(session: Session, host_id: str) -> HostCheckup:
+    host = session.get_one(HostRow, host_id)
+    online = any(row.host_id == host_id and is_online(row) for row in all_rows(session))
+    state = host.checkup_state or ("waiting" if host.checkup_requested_at else None)
+    return HostCheckup.model_validate(
+        {"host": host_id, "online": online, "state": state if online else None}
+        | {"checkup": host.checkup}
+    )
+
+
+def request_checkup(context: Context, device_id: str) -> HostCheckup:
+    """The next heartbeat's reply takes it to the worker."""
+    with context.database.write() as session:
+        host_id = find(session, device_id).host
+        host = session.get_one(HostRow, host_id, with_for_update=True, populate_existing=True)
+        if not find_checkup(session, host_id).online:
+            raise ConflictError("That machine's worker is not running. It checks as it starts.")
+        host.checkup_requested_at = time.time()
+        context.hub.announce(session, "devices")
+        return find_checkup(session, host_id)
 
 
 def forget_old_samples(context: Context) -> None:
@@ -92,6 +117,18 @@ def known_columns(values: dict[str, float | None]) -> dict[str, float | None]:
     if values.keys() <= METRICS.keys():
         return values
     return {name: value for name, value in values.items() if name in METRICS}
+
+
+def _record_checkup(
+    context: Context, session: Session, host: HostRow, report: CheckupReport
+) -> None:
+    if report.result or report.state != host.checkup_state:
+        context.hub.announce(session, "devices")
+    host.checkup_state = report.state
+    if report.result:
+        host.checkup = report.result.model_dump()
+        if report.answers == host.checkup_requested_at:
+            host.checkup_requested_at = None
 
 
 def _record_device(context: Context, session: Session, host_id: str, report: DeviceReport) -> None:

@@ -1,4 +1,4 @@
-"""`make gpu-check`: trains on a real NVIDIA card, and checks fitscope's readings of it.
+"""`make gpu-check`: runs the doctor, trains on a real NVIDIA card, and checks the readings.
 
 It writes the figures, with the recordings behind them, to gpu-check.json or to the file named.
 KERAS_BACKEND chooses the backend.
@@ -19,6 +19,10 @@ from typing import Any
 
 from benchmarks.server import Server, wait_for
 from fitscope import units
+from fitscope.doctor.chain import judge_facts
+from fitscope.doctor.gather import gather
+from fitscope.doctor.printing import to_text
+from fitscope.doctor.steps import Examiner
 from fitscope.hardware.devices import discover
 
 Reading = dict[str, float | None]
@@ -44,6 +48,16 @@ def main(report_path: Path) -> int:
         print(f"gpu-check failed: this machine has no usable NVIDIA card. {inventory.gpu_note}")
         return 1
     card = cards[0]
+    facts = gather(Examiner(sys.executable))
+    checkup = judge_facts(facts)
+    doctor = {"checkup": checkup.model_dump(), "facts": facts.model_dump()}
+    print(to_text(checkup))
+    if not checkup.gpu_works:
+        report_path.write_text(
+            json.dumps({"faults": [checkup.summary], "doctor": doctor}, indent=1)
+        )
+        print(f"gpu-check failed: {checkup.summary} What the doctor saw is in {report_path}.")
+        return 1
     variables = {"FITSCOPE_HOST_ID": "check", "CUDA_VISIBLE_DEVICES": card.uuid or ""}
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder), variables) as server:
         wait_for(lambda: len(server.online_devices()) == 2, "the GPU's worker")
@@ -57,10 +71,16 @@ def main(report_path: Path) -> int:
     faults += [row["fault"] for row in agreement.values() if row["fault"]]
     if not comparison["verdict"]["crossovers"]:
         faults.append("The CPU and the GPU were not timed at any batch size in common.")
+    faults += [
+        f"The doctor did not time the {each.operation} on the CPU."
+        for each in checkup.speeds
+        if not each.cpu_seconds
+    ]
     report = {
         "card": {"name": card.name, **card.details},
         "backend": os.environ.get("KERAS_BACKEND", "tensorflow"),
         "faults": faults,
+        "doctor": doctor,
         "agreement": agreement,
         "comparison": comparison,
         "recordings": {"runs": [load_run, *runs], "samples": samples, "nvidia_smi": reference},

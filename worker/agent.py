@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from fitscope.errors import FitscopeError
 from fitscope.hardware.devices import Device, default_host_id, discover
 from fitscope.processes import start_module, stop_processes
 from fitscope.settings import Settings
+from fitscope.worker.checkups import Checkups
 from fitscope.worker.leftovers import deliver_leftovers
 from fitscope.worker.monitor import Monitor
 
@@ -33,12 +35,15 @@ def run_agent(settings: Settings, stop: threading.Event) -> None:
     with _only_agent(settings, host_id):
         connection = Connection.from_settings(settings, timeout_seconds=5)
         inventory = discover(host_id)
-        monitor = Monitor(connection, host_id, inventory)
+        checkups = Checkups(settings.home, settings.python or sys.executable)
+        monitor = Monitor(connection, host_id, inventory, checkups)
         _check_token(monitor)
         consumers = [_Consumer(settings, device) for device in inventory.devices]
         monitor.start(stop)
         tidy = threading.Thread(target=_deliver_until, args=(settings, stop), daemon=True)
         tidy.start()
+        doctor = threading.Thread(target=checkups.work_until, args=(stop,), daemon=True)
+        doctor.start()
         try:
             while True:
                 monitor.problems = {each.device.id: each.keep_alive() for each in consumers}
@@ -47,6 +52,7 @@ def run_agent(settings: Settings, stop: threading.Event) -> None:
         finally:
             stop.set()
             stop_processes([each.process for each in consumers], _STOP_SECONDS)
+            doctor.join(1)  # So that it ends its child, and removes its scratch folder.
             monitor.sign_off()
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from fitscope.connection import Connection, ServerError
+from fitscope.doctor.after_run import check_after
 from fitscope.hardware.devices import discover
 from fitscope.probe.journal import JournalWriter
 from fitscope.recording import outcome
@@ -15,6 +16,7 @@ from fitscope.recording.observer import Observer
 from fitscope.recording.outcome import Outcome
 from fitscope.recording.ownership import own
 from fitscope.recording.protocol import Assignment
+from fitscope.recording.reader import read_events
 from fitscope.recording.shipper import Shipper
 from fitscope.recording.surroundings import describe_machine
 from fitscope.settings import Settings
@@ -102,7 +104,25 @@ def _execute(
     for notice in staged.notices:
         observer.write("notice", message=notice)
     ending = supervisor.run(folder, staged, assignment.time_limit_seconds)
+    if place.gpu_uuid and ending.get("kind") == "device_unavailable":
+        _add_checkup(place, assignment, folder, observer)
     return _say_where_to_install(ending, place.launcher.python)
+
+
+def _add_checkup(
+    place: Workplace, assignment: Assignment, folder: RunFolder, observer: Observer
+) -> None:
+    """While the run still holds its device, and with the variables that the run had."""
+    variables = {"CUDA_VISIBLE_DEVICES": place.gpu_uuid or ""}
+    if backend := assignment.overrides.backend:
+        variables["KERAS_BACKEND"] = backend
+    observer.flush_console()
+    try:
+        events = [event for _, event in read_events(folder.journal)]
+        if checkup := check_after(events, place.launcher.python, variables):
+            observer.write("evidence", checkup=checkup.model_dump())
+    except Exception:
+        logger.exception("The doctor failed")  # The run must still get its end.
 
 
 def _say_where_to_install(ending: Outcome, python: str) -> Outcome:

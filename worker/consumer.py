@@ -11,6 +11,7 @@ from celery import Celery, signals
 
 from fitscope.broker import RUN_TASK, celery_config, queue_name
 from fitscope.connection import Connection, ServerError
+from fitscope.doctor.right_of_way import claim_for_run
 from fitscope.interpreter import find_interpreter
 from fitscope.processes import when_parent_ends
 from fitscope.recording.protocol import Assignment, Claim
@@ -43,7 +44,8 @@ def main(device_id: str, gpu_uuid: str | None) -> None:
         except ServerError as error:
             logger.info("Did not get run %s: %s", run_id, error)  # It is offered again if need be.
         else:
-            do_attempt(workplace, assignment)
+            with claim_for_run(settings.home):
+                do_attempt(workplace, assignment)
 
     def give_up() -> None:
         stopping.set()

@@ -12,6 +12,7 @@ from fitscope.hardware.devices import Device, Inventory
 from fitscope.hardware.sampler import Sampler
 from fitscope.recording import sampling
 from fitscope.recording.protocol import DeviceReport, Heartbeat, HeartbeatReply
+from fitscope.worker.checkups import Checkups
 
 logger = logging.getLogger(__name__)
 
@@ -19,12 +20,15 @@ _MOST_UNSENT_SAMPLES = 1500
 
 
 class Monitor:
-    def __init__(self, connection: Connection, host_id: str, inventory: Inventory) -> None:
+    def __init__(
+        self, connection: Connection, host_id: str, inventory: Inventory, checkups: Checkups
+    ) -> None:
         self.problems: dict[str, str | None] = {each.id: "Starting." for each in inventory.devices}
         self._connection = connection
         self._path = f"/hosts/{host_id}/heartbeat"
         self._gpu_note = inventory.gpu_note
         self._watches = [_Watch(device) for device in inventory.devices]
+        self._checkups = checkups
         self._busy = False
         self._reporting = threading.Lock()
 
@@ -36,8 +40,11 @@ class Monitor:
     def report(self) -> None:
         with self._reporting:
             reports = [watch.report(self.problems[watch.device.id]) for watch in self._watches]
-            heartbeat = Heartbeat(devices=reports, gpu_note=self._gpu_note)
-            self._busy = self._connection.post(self._path, heartbeat, HeartbeatReply).busy
+            checkup = self._checkups.report()
+            heartbeat = Heartbeat(devices=reports, gpu_note=self._gpu_note, checkup=checkup)
+            reply = self._connection.post(self._path, heartbeat, HeartbeatReply)
+            self._busy = reply.busy
+            self._checkups.hear(checkup, reply)
             for watch, sent in zip(self._watches, reports, strict=True):
                 if sent.samples:
                     watch.sent_until = sent.samples[-1].time

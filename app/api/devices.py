@@ -8,7 +8,7 @@ from fitscope.app import devices
 from fitscope.app.api.samples import Columns, SampleQuery, columns_response
 from fitscope.app.context import AppContext
 from fitscope.app.store import series
-from fitscope.schemas import Device, Page
+from fitscope.schemas import Device, HostCheckup, Page
 
 router = APIRouter(prefix="/devices", tags=["devices"])
 
@@ -24,6 +24,19 @@ def list_devices(context: AppContext) -> Page[Device]:
 def get_device(context: AppContext, device_id: str) -> Device:
     with context.database.read() as session:
         return devices.find(session, device_id)
+
+
+@router.get("/{device_id}/checkup")
+def get_checkup(context: AppContext, device_id: str) -> HostCheckup:
+    """What the doctor last found on this device's machine."""
+    with context.database.read() as session:
+        return devices.find_checkup(session, devices.find(session, device_id).host)
+
+
+@router.post("/{device_id}/checkup", status_code=202)
+def request_checkup(context: AppContext, device_id: str) -> HostCheckup:
+    """Ask for a new checkup of this device's machine. It has arrived once `state` is null."""
+    return devices.request_checkup(context, device_id)
 
 
 @router.get("/{device_id}/samples", response_model=Columns)

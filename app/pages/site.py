@@ -50,7 +50,14 @@ def devices_page(
 ) -> Response:
     with context.database.read() as session:
         found = devices.list_devices(session)
-    return render(request, "devices.html", {"devices": found, "minutes": minutes})
+        checkups = {host: devices.find_checkup(session, host) for host in {d.host for d in found}}
+    values = {"devices": found, "checkups": checkups, "minutes": minutes}
+    return render(request, "devices.html", values)
+
+
+@router.post("/devices/{device_id}/checkup")
+def request_checkup(context: AppContext, device_id: str) -> Response:
+    return see(f"/devices#checkup-{devices.request_checkup(context, device_id).host}")
 
 
 @router.get("/docs")

@@ -62,6 +62,10 @@ class HostRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     gpu_note: Mapped[str | None]
+    checkup: Mapped[Object | None] = mapped_column(deferred=True)
+    checkup_state: Mapped[str | None]
+    checkup_requested_at: Mapped[float | None]
+    """Until a checkup answers the request."""
 
 
 class DeviceRow(Base):

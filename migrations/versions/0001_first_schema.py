@@ -14,6 +14,9 @@ def upgrade() -> None:
         "hosts",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("gpu_note", sa.Text(), nullable=True),
+        sa.Column("checkup", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("checkup_state", sa.Text(), nullable=True),
+        sa.Column("checkup_requested_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_hosts")),
     )
     op.create_table(

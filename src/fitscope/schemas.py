@@ -10,6 +10,7 @@ from fitscope.analysis.findings import Badge, Diagnosis, Finding
 from fitscope.analysis.load import Load
 from fitscope.analysis.timeline import Timeline
 from fitscope.analysis.timing import Timing
+from fitscope.recording.checkup import Checkup, CheckupState
 from fitscope.recording.events import FailureKind, OtherProcess, Source
 from fitscope.recording.evidence import Evidence
 from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
@@ -98,6 +99,17 @@ class Device(Record):
     unavailable: dict[str, str] = {}
     """Why columns of its samples are null."""
     other_processes: list[OtherProcess] = []
+
+
+class HostCheckup(Record):
+    """What the doctor says of a machine."""
+
+    host: str = Field(examples=["lab-1"])
+    online: bool
+    state: CheckupState | None = None
+    """Of the next checkup, which waits until no run is on the machine. Null when none is due."""
+    checkup: Checkup | None = None
+    """The latest to have finished."""
 
 
 class MeasuredEpoch(Epoch):

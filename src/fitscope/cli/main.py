@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from fitscope import __version__
-from fitscope.cli import comparing, hosting, reading, running, submitting
+from fitscope.cli import comparing, doctor, hosting, reading, running, submitting
 from fitscope.errors import FitscopeError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-for group in (hosting, running, comparing, submitting, reading):
+for group in (hosting, running, doctor, comparing, submitting, reading):
     app.add_typer(group.commands)
 
 
@@ -24,17 +24,21 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
     """A web dashboard for Keras training performance."""
+    if sys.platform == "win32" and context.invoked_subcommand != "doctor":
+        raise FitscopeError(
+            "On native Windows only `fitscope doctor` works. For the rest use WSL2, as "
+            "TensorFlow's GPU does."
+        )
 
 
 def main() -> None:
     logging.basicConfig(format="fitscope: %(message)s")
-    if sys.platform == "win32":
-        sys.exit("fitscope needs Linux or macOS. On Windows use WSL2, as TensorFlow's GPU does.")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # An ASCII terminal has no ×.
             stream.reconfigure(errors="replace")

@@ -41,7 +41,7 @@ def run_recorded(
         # Imported only now: the script is already starting, and NumPy starts threads.
         from fitscope.local.watch import Watch
 
-        watch = Watch(settings, folder, child.process.pid, _warn)
+        watch = Watch(settings, folder, child.process.pid, _warn, python)
         watch.observer.write("environment", values={"command": command.for_record()})
         _attend(child, watch)
     except Exception as error:

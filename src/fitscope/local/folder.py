@@ -4,6 +4,7 @@ import secrets
 import shutil
 from contextlib import ExitStack, suppress
 
+from fitscope.doctor.right_of_way import claim_for_run
 from fitscope.errors import FitscopeError
 from fitscope.probe.journal import JournalWriter
 from fitscope.recording.events import JOURNAL_FORMAT, Source
@@ -28,6 +29,7 @@ class LocalFolder:
         self._held = ExitStack()
         try:
             self._held.enter_context(own(self.path))
+            self._held.enter_context(claim_for_run(settings.home))
             self._reserve.write_bytes(bytes(_RESERVE_BYTES))
             self.writer = JournalWriter(self.journal)
             self._held.callback(self.writer.close)

@@ -26,7 +26,7 @@ class InProcessRun:
             settings = load_settings()
             folder = LocalFolder(settings, "callback", str(name or _default_name()))
             try:
-                self._watch = Watch(settings, folder, self._pid, self._warn)
+                self._watch = Watch(settings, folder, self._pid, self._warn, sys.executable)
             except BaseException:
                 folder.remove()
                 raise

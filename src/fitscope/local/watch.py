@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fitscope import report
 from fitscope.analysis.replay import replay
 from fitscope.connection import ServerError
+from fitscope.doctor.after_run import check_after, may_have_card
 from fitscope.hardware.devices import default_host_id, discover
 from fitscope.hardware.sampler import Sampler
 from fitscope.local.folder import LocalFolder
@@ -37,9 +38,15 @@ class Watch:
     """It samples from a thread of its own, so that a stalled terminal leaves no gap."""
 
     def __init__(
-        self, settings: Settings, folder: LocalFolder, pid: int, warn: Callable[[str], None]
+        self,
+        settings: Settings,
+        folder: LocalFolder,
+        pid: int,
+        warn: Callable[[str], None],
+        python: str,
     ) -> None:
         self._settings, self._folder, self._warn = settings, folder, warn
+        self._python = python
         self._host_id = settings.host_id or default_host_id()
         self._devices = discover(self._host_id).devices
         cards = [device.uuid for device in self._devices if device.uuid]
@@ -64,6 +71,8 @@ class Watch:
         self._ended.set()
         self._sampling.join(1)
         self._folder.make_room()
+        if may_have_card() and ending.get("kind") != "interrupted":
+            self._add_checkup()
         self.observer.end(ending)
         run = replay(event for _, event in read_events(self._folder.journal))
         delivery = threading.Thread(target=self._deliver, name="fitscope-delivery", daemon=True)
@@ -72,6 +81,19 @@ class Watch:
         summary = report.summarise(run)
         summary.link, summary.whereabouts = self._link, None if self._link else self._whereabouts
         return Result(run, summary)
+
+    def _add_checkup(self) -> None:
+        """Says why a run trained on the CPU beside a card, now that it can disturb no timing."""
+        self.observer.flush_console()
+        try:
+            events = [event for _, event in read_events(self._folder.journal)]
+            run = replay(events)
+            if run.device_kind == "cpu" and run.environment.get("gpus") == []:
+                checkup = check_after(events, self._python, may_reuse=True)
+                if checkup:
+                    self.observer.write("evidence", checkup=checkup.model_dump())
+        except Exception as error:
+            self._warn(f"The GPU was not examined: {error!r}")
 
     def _sample(self) -> None:
         due = time.monotonic()

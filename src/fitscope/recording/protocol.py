@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from fitscope.recording.checkup import Checkup, CheckupState
 from fitscope.recording.events import Event, OtherProcess
 from fitscope.recording.overrides import DeviceKind, Overrides
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
@@ -35,15 +36,26 @@ class DeviceReport(Record):
     other_processes: list[OtherProcess] = []
 
 
+class CheckupReport(Record):
+    state: CheckupState | None = None
+    result: Checkup | None = None
+    """Sent until one heartbeat has delivered it."""
+    answers: UnixTime | None = None
+    """The request that the result is for."""
+
+
 class Heartbeat(Record):
     devices: list[DeviceReport]
     gpu_note: Text | None = None
     """Why the machine has no GPU, or why a card was left out."""
+    checkup: CheckupReport = CheckupReport()
 
 
 class HeartbeatReply(Record):
     busy: bool
     """Whether a run is on any of the machine's devices."""
+    checkup_request: UnixTime | None = None
+    """When a checkup was asked for, until a result answers that."""
 
 
 class Claim(Record):

@@ -12,6 +12,7 @@ from fitscope.analysis.rules import (
     gpu_shared,
     gpu_throttled,
     input_bound,
+    installation,
     memory_growth,
     out_of_data,
     placement_forced,
@@ -59,5 +60,6 @@ GROUPS = {
         gpu_shared.check,
         gpu_out_of_memory.check,
     ),
+    "The installation": installation.RULES,
 }
 RULES = tuple(rule for group in GROUPS.values() for rule in group)

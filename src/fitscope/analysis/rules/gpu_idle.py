@@ -1,11 +1,11 @@
 """A GPU is there, and does little or nothing."""
 
 from fitscope.analysis.rules.case import Case
+from fitscope.analysis.rules.installation import GPU_GAIN
 from fitscope.analysis.rules.rule import Hit, everything, percent, rule
 
 _IDLE_PERCENT = 40
 _FEWEST_SAMPLES = 10
-_GPU_GAIN = 0.8
 _CAUSES = (
     *("input-bound", "shuffle-buffer", "small-batch", "eager-mode", "retracing", "slow-callback"),
     *("cudnn-fallback", "placement-forced", "predict-in-loop", "cpu-contention", "cpu-throttled"),
@@ -15,18 +15,20 @@ _CAUSES = (
 @rule("gpu-idle", hidden_by=_CAUSES)
 def check(case: Case) -> Hit | None:
     """The card is under 40% busy during training, and no other problem explains it. Or the script
-    trains on the CPU, unasked, on a machine whose card the framework does not see."""
-    if not case.pace:
+    trains on the CPU, unasked, on a machine whose card the framework does not see, and the
+    doctor found no cause."""
+    checkup = case.run.evidence.checkup
+    if not case.pace or (checkup and checkup.has_problem):
         return None
     is_unasked = case.run.source in ("command", "callback") and case.run.device_kind == "cpu"
     if is_unasked and case.number("cards") and not case.run.environment.get("gpus"):
         return Hit(
             "It trains on the CPU, beside an idle GPU",
             "This machine has an NVIDIA card, but the framework sees none.",
-            "Check that CUDA_VISIBLE_DEVICES does not hide it, and that the framework has its CUDA "
-            "libraries.",
-            {"step": _GPU_GAIN * case.arithmetic_share},
-            code="pip install 'tensorflow[and-cuda]'" if case.backend == "tensorflow" else None,
+            "Check that the script does not hide it. Then let the doctor try the card in the same "
+            "environment.",
+            {"step": GPU_GAIN * case.arithmetic_share},
+            code="fitscope doctor",
         )
     busy = case.load.gpu_percent
     if not case.on_gpu or busy is None or case.load.samples < _FEWEST_SAMPLES:

@@ -1,0 +1,57 @@
+"""`fitscope doctor`. It works on native Windows too, so nothing that it imports may need POSIX."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fitscope.cli.options import JsonFile, check_writable, write_text
+from fitscope.interpreter import find_interpreter
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor(
+    json_file: JsonFile = None,
+    python: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="Examine this interpreter or environment instead."),
+    ] = None,
+    backend: Annotated[
+        Literal["tensorflow", "jax", "torch"] | None,
+        typer.Option(help="By default, the one that Keras is set to."),
+    ] = None,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="For a forum, without user or host names.")
+    ] = False,
+    time_limit: Annotated[
+        float, typer.Option(metavar="SECONDS", min=1, max=86_400, help="For each check.")
+    ] = 60,
+) -> None:
+    """Say why this environment does or does not use the GPU. It changes nothing."""
+    from fitscope.doctor import printing
+    from fitscope.doctor.chain import judge_facts
+    from fitscope.doctor.gather import gather
+    from fitscope.doctor.masking import local_names
+    from fitscope.doctor.steps import Examiner
+
+    check_writable(json_file)
+    interpreter = find_interpreter(_on_windows(python or os.environ.get("FITSCOPE_PYTHON") or None))
+    if sys.stderr.isatty():
+        print("Checking. Importing the framework takes a few seconds.", file=sys.stderr)
+    checkup = judge_facts(gather(Examiner(interpreter, limit_seconds=time_limit), backend))
+    report = printing.to_markdown(checkup, local_names()) if markdown else printing.to_text(checkup)
+    print(report, file=sys.stderr if str(json_file) == "-" else sys.stdout)
+    if json_file:
+        write_text(json_file, checkup.model_dump_json(indent=1))
+    raise typer.Exit(1 if checkup.has_problem else 0)
+
+
+def _on_windows(given: str | None) -> str | None:
+    """There, an environment's folder has its interpreter elsewhere than in `bin`."""
+    places = ("Scripts/python.exe", "python.exe") if given and sys.platform == "win32" else ()
+    found = (Path(given or "", place).expanduser() for place in places)
+    return next((str(path) for path in found if path.is_file()), given)

@@ -1,0 +1,61 @@
+"""Runs come first: a worker's checkup stops as soon as one starts from the same data folder."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+_RUNS, _DOCTOR = "runs.lock", "doctor.lock"
+_PATIENCE_SECONDS = 2
+
+
+@contextmanager
+def claim_for_run(home: Path) -> Iterator[None]:
+    """Waits until a checkup in progress has been ended. No fault here may stop the run."""
+    with ExitStack() as held:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        with suppress(OSError):
+            # Never blocking: a worker that was suspended may hold either lock for ever.
+            while not held.enter_context(_lock(home / _RUNS, fcntl.LOCK_SH)) and _wait(deadline):
+                pass
+            while _is_held(home / _DOCTOR, fcntl.LOCK_SH) and _wait(deadline):
+                pass
+        yield
+
+
+@contextmanager
+def claim_for_checkup(home: Path) -> Iterator[bool]:
+    """Whether it may begin. It must then keep asking `has_run`."""
+    with _lock(home / _DOCTOR, fcntl.LOCK_EX) as is_ours:
+        yield is_ours and not has_run(home)
+
+
+def has_run(home: Path) -> bool:
+    return _is_held(home / _RUNS, fcntl.LOCK_EX)
+
+
+def _wait(deadline: float) -> bool:
+    time.sleep(0.005)
+    return time.monotonic() < deadline
+
+
+def _is_held(path: Path, kind: int) -> bool:
+    with _lock(path, kind) as is_ours:
+        return not is_ours
+
+
+@contextmanager
+def _lock(path: Path, kind: int) -> Iterator[bool]:
+    with path.open("a") as file:
+        is_ours = False
+        with suppress(BlockingIOError):
+            fcntl.flock(file, kind | fcntl.LOCK_NB)
+            is_ours = True
+        if not is_ours:
+            file.close()
+        try:
+            yield is_ours
+        finally:
+            if is_ours:
+                fcntl.flock(file, fcntl.LOCK_UN)  # A forked child may have a copy of the file.

@@ -30,7 +30,8 @@ def wait_for(probe: Callable[[], Result | None], what: str, seconds: float = 120
 
 def clean_environment(home: Path, **variables: str) -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("FITSCOPE_")}
-    return inherited | {"FITSCOPE_HOME": str(home)} | variables
+    calibrate = os.environ.get("FITSCOPE_CALIBRATE", "")
+    return inherited | {"FITSCOPE_HOME": str(home), "FITSCOPE_CALIBRATE": calibrate} | variables
 
 
 class Server:

@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -7,6 +8,9 @@ from tests.support.services import postgres, redis_url  # noqa: F401 (fixtures)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# It takes seconds, and a busy machine's figures are not cached. Its own tests turn it on.
+os.environ["FITSCOPE_CALIBRATE"] = "0"
 
 # A shell's background job ignores Ctrl-C, and so would every process that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -39,6 +39,8 @@ class Settings(BaseSettings):
     """The interpreter, or the environment's folder, that scripts run in. Without it, fitscope's."""
     lease_seconds: float = Field(20, ge=2)
     """How long a worker may be silent before its run counts as interrupted."""
+    calibrate: bool = True
+    """Whether a run measures its device first, where that has not been done."""
 
     @field_validator("home")
     @classmethod
@@ -73,7 +75,8 @@ class Settings(BaseSettings):
 
     @property
     def calibration_folder(self) -> str:
-        return str(self.home / "calibration")
+        """Empty, for the probe, when calibration is off."""
+        return str(self.home / "calibration") if self.calibrate else ""
 
     def make_folder(self, *parts: str) -> Path:
         """A folder under the data folder, which only its owner may enter."""

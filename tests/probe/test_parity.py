@@ -7,6 +7,8 @@ import pytest
 from tests.probe.parity import WORK, Runs
 from tests.support.environments import other_python
 
+pytestmark = pytest.mark.timeout(900)  # The first test waits for every case to be trained.
+
 NEEDS_TENSORFLOW = {
     *("dataset", "unknown_length", "images", "grouped_unknown_length"),
     *("own_step", "grouped_own_step", "mirrored"),

@@ -119,7 +119,7 @@ def _redirect_writes(folder: str, reporter: Reporter) -> None:
     for names, action, landmark in (
         (KERAS_PACKAGES, scratch.redirect_keras, "Model"),
         (FLOW_MODULES, scratch.redirect_flows, "Iterator"),
-        (("tensorflow",), scratch.redirect_caches, "data"),
+        (("tensorflow",), scratch.redirect_tensorflow, "data"),
     ):
         for name in names:
             when_imported(name, functools.partial(redirect, action, landmark), every_time=True)

@@ -63,7 +63,7 @@ class Scratch:
 
         module.Iterator.__init__ = start
 
-    def redirect_caches(self, tensorflow: Any) -> None:
+    def redirect_tensorflow(self, tensorflow: Any) -> None:
         """One that a trial wrote would replay its batch size, or its lock, to the real training."""
         dataset = tensorflow.data.Dataset
         dataset.cache = _with_path(dataset.cache, self._for_caching, "filename")

@@ -8,8 +8,8 @@ from fitscope.schemas import Run
 from tests.analysis.constructed import epochs
 
 
-def findings_of(finding_id, **variables):
-    found = {"id": finding_id, "title": "Title", "evidence": "Seen.", "fix": "Do.", "code": "cmd"}
+def findings_of(finding_id, code="cmd", **variables):
+    found = {"id": finding_id, "title": "Title", "evidence": "Seen.", "fix": "Do.", "code": code}
     run = Run(
         id="run",
         name="run",
@@ -27,6 +27,10 @@ def findings_of(finding_id, **variables):
 @pytest.mark.parametrize("finding_id", [rule.id for rule in RULES])
 def test_the_doctors_finding_replaces_the_general_advice(finding_id):
     assert findings_of(finding_id) == [(finding_id, "problem", "cmd")]
+
+
+def test_two_commands_stay_two_on_one_line():
+    assert findings_of("install-broken", "first\nsecond")[0][2] == "first; second"
 
 
 def test_without_a_cause_the_general_advice_stays():

@@ -20,7 +20,7 @@ def _from_checkup(case: Case, finding_id: str) -> Hit | None:
         found.title,
         found.evidence,
         found.fix,
-        code=found.code,
+        code=found.code and "; ".join(found.code.splitlines()),  # A run's report has one line.
         only_a_note=found.severity == "note",
     )
     if hit.only_a_note:

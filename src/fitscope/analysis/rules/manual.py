@@ -18,7 +18,7 @@ how shares are counted, and how well the rules do.
 A finding is a **problem** when {PROBLEM_SHARE:.0%} of the time or more is at stake,
 and otherwise a **note**.
 The rules about GPUs are tested on constructed recordings, and are not measured on a card.
-Those about the installation come from [the doctor](doctor.md).
+Those about the installation come from [the doctor](doctor.md), or from a pasted log.
 """
 
 

@@ -5,6 +5,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fitscope import units
+from fitscope.logs import decoding
 from fitscope.recording.protocol import MAX_FILE_BYTES
 from fitscope.workloads.limits import MAX_UPLOAD_BYTES
 
@@ -46,6 +47,8 @@ def _find_limit(path: str) -> tuple[int, str]:
         return MAX_UPLOAD_BYTES + _MIB, f"file: {_TOO_LARGE}"
     if path == "/jobs/new":  # It can carry both a model and its data.
         return 2 * MAX_UPLOAD_BYTES + 4 * _MIB, _TOO_LARGE
+    if path in ("/api/v1/logs", "/logs/new"):
+        return decoding.MAX_LOG_BYTES + _MIB, decoding.TOO_LARGE
     limits = {"files": MAX_FILE_BYTES, "events": 16 * _MIB, "heartbeat": 16 * _MIB}
     limit = limits.get(path.rpartition("/")[2], _MIB)
     return limit, f"The body of this request may be up to {units.size(limit)}."

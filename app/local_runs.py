@@ -11,6 +11,7 @@ from fitscope.app.queue import lifecycle
 from fitscope.app.queue.run_rows import search_text
 from fitscope.app.store.tables import AttemptRow, JobRow, Object, RunRow
 from fitscope.recording.events import BeginEvent
+from fitscope.recording.log_evidence import logged_device
 from fitscope.recording.overrides import Plan
 from fitscope.recording.protocol import EventBatch
 
@@ -37,6 +38,8 @@ def admit(context: Context, session: Session, run_id: str, batch: EventBatch) ->
         created_at=begin.time,
         started_at=begin.time,
     )
+    if begin.source == "log":  # Neither its script nor when it ran is known.
+        run.script = run.started_at = None
     if begin.plan and not _join_job(session, run, begin.plan):
         return None
     session.add(run)
@@ -79,7 +82,7 @@ def revive(context: Context, session: Session, run: RunRow, attempt: AttemptRow)
 
 def place(run: RunRow, attempt: AttemptRow, environment: Object, weights: str | None) -> None:
     """With a device id, it also keeps timed runs off that device while it lasts."""
-    found = locate(environment, weights, run.device_kind)
+    found = locate(environment, weights, run.device_kind or logged_device(environment))
     run.device_kind = found.kind
     run.device = run.device if run.job_id else found.kind
     run.device_id = attempt.device_id = found.id

@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter
 
-from fitscope.app.pages import compare, jobs, new_job, runs, site
+from fitscope.app.pages import compare, jobs, logs, new_job, runs, site
 
 
 def build_router() -> APIRouter:
     router = APIRouter()
-    for part in (site, new_job, jobs, runs, compare):  # /jobs/new must come before /jobs/{id}.
+    # /jobs/new must come before /jobs/{id}.
+    for part in (site, new_job, jobs, runs, logs, compare):
         router.include_router(part.router)
     return router

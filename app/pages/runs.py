@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from fitscope.analysis.log_rules import wording
 from fitscope.app import devices, jobs, runs, workloads
 from fitscope.app.context import AppContext
 from fitscope.app.pages.rendering import render, see
@@ -37,7 +38,7 @@ def run_page(context: AppContext, request: Request, run_id: str) -> Response:
         (run,) = runs.whole(session, [runs.find_row(session, run_id)], latest_only=_EPOCHS_SHOWN)
     names = (name.removeprefix("val_") for epoch in run.epochs for name in epoch.metrics)
     metrics = list(dict.fromkeys(["loss", *names]))
-    return render(request, "run.html", {"run": run, "metrics": metrics})
+    return render(request, "run.html", {"run": run, "metrics": metrics, "log_words": wording})
 
 
 @router.post("/{run_id}/cancel")

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from html import escape
 
 from fitscope import units
-from fitscope.analysis.findings import TIME_LABELS, Finding
+from fitscope.analysis.findings import TIME_LABELS, Finding, Remark
+from fitscope.analysis.log_rules import wording
+from fitscope.recording.log_evidence import LogEvidence, Quote
 from fitscope.schemas import Run
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -15,6 +17,10 @@ _WIDTH = 100
 _MOST_PROFILE_ROWS = 5
 _MOST_METRICS = 4
 _MOST_NOTICES = 5
+_MOST_TRAININGS = 20
+_LONGEST_QUOTE = 160
+# TensorFlow's stamp and source path, which would fill a quoted line.
+_LOG_PREFIX = re.compile(r"^.{0,60}?\S{1,200}\.cc:\d+\] ")
 
 
 def plain(text: str) -> str:
@@ -30,6 +36,7 @@ class Summary:
     whereabouts: str | None = None
     verdict: str | None = None
     findings: Sequence[Finding] = ()
+    remarks: Sequence[tuple[str, Sequence[Remark]]] = ()
 
     def to_text(self) -> str:
         rows = self.rows + ([("Page", self.link)] if self.link else [])
@@ -41,6 +48,13 @@ class Summary:
             lines += ["", *_wrap(_heading(finding), "")]
             lines += [line for text in _body(finding) for line in _wrap(text, "  ")]
             lines += [f"      {finding.code}"] if finding.code else []
+            lines += [f"  {_quote(line)}" for line in finding.lines]
+        for heading, remarks in self.remarks:
+            lines += ["", heading] if remarks else []
+            for remark in remarks:
+                first, *rest = _wrap(remark.text, "    ")
+                lines += [f"  - {first.lstrip()}", *rest]
+                lines += [f"    {_quote(remark.line)}"] if remark.line else []
         return "\n".join(map(plain, lines + (["", self.whereabouts] if self.whereabouts else [])))
 
     def to_html(self) -> str:
@@ -72,6 +86,11 @@ def _body(finding: Finding) -> list[str]:
     return [finding.evidence, f"Cost: {finding.cost}.", f"Fix: {finding.fix}{where}"]
 
 
+def _quote(line: Quote) -> str:
+    text = _LOG_PREFIX.sub("", line.text)
+    return f"line {line.number}: {text[:_LONGEST_QUOTE]}{'…' * (len(text) > _LONGEST_QUOTE)}"
+
+
 def _wrap(text: str, indent: str) -> list[str]:
     return textwrap.wrap(
         text,
@@ -84,6 +103,8 @@ def _wrap(text: str, indent: str) -> list[str]:
 
 
 def summarise(run: Run) -> Summary:
+    if run.evidence.log:
+        return _summarise_log(run, run.evidence.log)
     state: str = "was interrupted" if run.error_kind == "interrupted" else run.status
     if run.status in ("queued", "running"):
         state = f"is {run.status}"
@@ -93,6 +114,39 @@ def summarise(run: Run) -> Summary:
     title = f"fitscope: {run.name} {state} (run {run.id})"
     verdict = run.diagnosis.summary if run.attempt else None
     return Summary(title, rows, verdict=verdict, findings=run.findings)
+
+
+def _summarise_log(run: Run, log: LogEvidence) -> Summary:
+    diagnosis = run.diagnosis
+    return Summary(
+        f"fitscope: read {units.plural(log.lines, 'line')} of {run.name} (run {run.id})",
+        [*_log_rows(run, log), *_diagnosis(run), *_warnings(run)],
+        verdict=diagnosis.summary,
+        findings=run.findings,
+        remarks=[("Harmless:", diagnosis.harmless), ("The text cannot show:", diagnosis.unknowns)],
+    )
+
+
+def _log_rows(run: Run, log: LogEvidence) -> Iterator[tuple[str, str]]:
+    proof = f", by line {log.device_line.number}" if log.device_line else ""
+    yield "Device", wording.describe_device(run) + proof
+    for training in log.trainings[:_MOST_TRAININGS]:
+        label = f"Training {training.stage}" if len(log.trainings) > 1 else "Training"
+        yield label, wording.describe_training(training)
+    if len(log.trainings) > _MOST_TRAININGS:
+        yield "", f"and {len(log.trainings) - _MOST_TRAININGS:,} more, which --json has"
+    if run.stages > 1:
+        yield "Figures of", f"training {run.stage}, which took the most time"
+    if run.warmup_seconds is not None:
+        yield "Warm-up", wording.printed_seconds(run.warmup_seconds)
+    if run.samples_per_second:
+        yield "Throughput", f"{units.number(run.samples_per_second)} samples a second"
+    if run.step_seconds:
+        yield "Step time", f"{units.duration(run.step_seconds)}, as printed"
+    if run.diverged:
+        yield "Note", "The loss became NaN or infinite."
+    for card in log.cards:
+        yield "nvidia-smi", wording.describe_card(card)
 
 
 def _epoch_time(run: Run) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fitscope.analysis.findings import Badge, Diagnosis, Finding
+from fitscope.analysis.log_rules.verdict import judge_log
 from fitscope.analysis.outlook import look_ahead, split_time
 from fitscope.analysis.rules.case import Case, Part
 from fitscope.analysis.rules.catalogue import RULES
@@ -36,6 +37,9 @@ class _Found:
 
 
 def judge(run: Run) -> Judgement:
+    if run.source == "log":
+        badge, findings, diagnosis = judge_log(run)
+        return Judgement(badge=badge, findings=findings, diagnosis=diagnosis)
     case = Case(run)
     found = _rank([_weigh(case, rule, hit) for rule in RULES if (hit := rule.check(case))])
     problems = [each for each in found if each.finding.severity == "problem"]

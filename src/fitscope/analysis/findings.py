@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from fitscope.recording.log_evidence import Quote
 from fitscope.recording.measurements import Place
 from fitscope.recording.values import Record
 
@@ -27,6 +28,15 @@ class Finding(Record):
     place: Place | None = None
     caused_by: str | None = None
     """The id of the finding that this one is a symptom of."""
+    lines: list[Quote] = []
+    """In an imported run, the lines of the log that support it."""
+
+
+class Remark(Record):
+    text: str
+    line: Quote | None = None
+    count: int = 1
+    """How many such lines the log has."""
 
 
 class Badge(Record):
@@ -79,6 +89,8 @@ class Outlook(Record):
     full_epochs: int | None = None
     full_seconds: float | None = None
     """For all of the script's epochs, without early stopping."""
+    seconds_left: float | None = None
+    """In an imported run, from where its text ends."""
     sentences: list[str] = []
 
 
@@ -87,3 +99,7 @@ class Diagnosis(Record):
     summary: str = "Not enough evidence."
     time: TimeSplit = TimeSplit()
     outlook: Outlook = Outlook()
+    harmless: list[Remark] = []
+    """In an imported run, the alarming lines that do not matter."""
+    unknowns: list[Remark] = []
+    """In an imported run, what the text cannot show, and how to find it out."""

@@ -9,6 +9,7 @@ from fitscope.analysis.headline import Headline
 from fitscope.analysis.location import Location, locate
 from fitscope.analysis.particulars import Particulars
 from fitscope.recording import events
+from fitscope.recording.log_evidence import logged_device
 from fitscope.recording.measurements import Fit, Progress
 from fitscope.schemas import MeasuredEpoch, Run
 
@@ -71,12 +72,15 @@ class _State:
         return run.model_copy(update=dict(judge(run)))
 
     def _locate(self, weights: str | None) -> None:
-        known = self.fields.get("device_kind") or self.location.kind
-        self.location = locate(self.particulars.environment, weights, known)
+        environment = self.particulars.environment
+        known = self.fields.get("device_kind") or self.location.kind or logged_device(environment)
+        self.location = locate(environment, weights, known)
 
     def _begin(self, event: events.BeginEvent) -> None:
         self.fields = {"id": event.run_id, "name": event.name, "script": event.name}
         self.fields |= {"source": event.source, "created_at": event.time, "started_at": event.time}
+        if event.source == "log":  # Neither its script nor when it ran is known.
+            self.fields |= {"script": None, "started_at": None}
         if plan := event.plan:
             self.fields |= plan.run_fields()
             if plan.overrides.batch_size:

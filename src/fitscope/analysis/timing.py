@@ -68,14 +68,14 @@ def summarise(epochs: Sequence[TimedEpoch]) -> Timing:
         return Timing()
     steady = _steady(stage)
     seconds = [epoch.seconds for epoch in steady]
-    epoch_seconds = median_of(seconds)
+    epoch_seconds = median_of(seconds) or None  # A log's `0s` is a time that is not known.
     sizes = [epoch.samples for epoch in steady or stage if epoch.samples]
     samples = median_of(sizes)
     return Timing(
         epoch_seconds=epoch_seconds,
         samples_per_second=samples / epoch_seconds if samples and epoch_seconds else None,
-        epoch_seconds_min=min(seconds, default=None),
-        epoch_seconds_max=max(seconds, default=None),
+        epoch_seconds_min=min(seconds, default=0) or None,
+        epoch_seconds_max=max(seconds, default=0) or None,
         step_seconds=median_of(epoch.step_median_seconds for epoch in steady),
         warmup_seconds=next((epoch.seconds for epoch in stage if epoch.warmup), None),
         samples_per_epoch=samples,

@@ -1,4 +1,4 @@
-"""The commands that list, show and export what the server holds."""
+"""The commands that read a log, and that list, show and export what the server holds."""
 
 import json
 from enum import StrEnum
@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 import fitscope
-from fitscope.cli.options import Identifier, JsonFile, write_text
+from fitscope.cli.options import Identifier, JsonFile, Name, write_text
 from fitscope.errors import FitscopeError
 
 commands = typer.Typer()
@@ -20,6 +20,20 @@ class Listed(StrEnum):
     JOBS = "jobs"
     DEVICES = "devices"
     WORKLOADS = "workloads"
+
+
+@commands.command()
+def explain(
+    log: Annotated[
+        str, typer.Argument(metavar="LOG", help="Text or a notebook, up to 256 MiB. - is stdin.")
+    ],
+    name: Name = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Read a training's console output, and say what it shows. It needs no server."""
+    from fitscope.cli.explaining import explain_log
+
+    explain_log(log, name, json_file)
 
 
 @commands.command("list")

@@ -70,6 +70,11 @@ class Client:
         except OSError as error:
             raise FitscopeError(f"Cannot read {path}: {error.strerror}.") from None
 
+    def explain(self, log: str | bytes, *, name: str = "") -> Run:
+        """Import console output, or the bytes of a file or a notebook, as a run."""
+        content = log.encode(errors="replace") if isinstance(log, str) else log
+        return self._call("POST", "/logs", Run, content=content, params={"name": name})
+
     def submit(
         self,
         workload: str | os.PathLike[str] | Workload,

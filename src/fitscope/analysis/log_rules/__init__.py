@@ -1,0 +1,1 @@
+"""The rules for a run that was read from a log. `verdict.judge_log` applies them."""

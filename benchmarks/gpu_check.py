@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from benchmarks.gpu_findings import check_findings
 from benchmarks.server import Server, wait_for
 from fitscope import units
 from fitscope.doctor.chain import judge_facts
@@ -66,9 +67,11 @@ def main(report_path: Path) -> int:
         samples = server.get(f"/runs/{load_run['id']}/samples")
         job, runs = _train(server, ["cpu", "gpu"], _SIZES, quick=True, repeats=3)
         comparison = server.get(f"/jobs/{job['id']}/comparison")
+        wrong_findings, cases = check_findings(server, card.uuid or "")
     agreement = compare_readings(samples, reference, _steady_window(load_run))
     faults = [fault for run in (load_run, *runs) for fault in _run_faults(run)]
     faults += [row["fault"] for row in agreement.values() if row["fault"]]
+    faults += wrong_findings
     if not comparison["verdict"]["crossovers"]:
         faults.append("The CPU and the GPU were not timed at any batch size in common.")
     faults += [
@@ -81,6 +84,7 @@ def main(report_path: Path) -> int:
         "backend": os.environ.get("KERAS_BACKEND", "tensorflow"),
         "faults": faults,
         "doctor": doctor,
+        "cases": cases,
         "agreement": agreement,
         "comparison": comparison,
         "recordings": {"runs": [load_run, *runs], "samples": samples, "nvidia_smi": reference},

@@ -29,7 +29,7 @@ def test_a_page_names_the_slow_line_early_in_the_first_epoch_and_profiles_a_step
     finding = page.locator("#finding-input-bound")
     expect(finding).to_contain_text("read_from_disk (train.py, line 5)")
     expect(page.locator("#outlook")).to_contain_text("All 5 epochs take about")
-    page.wait_for_function("document.getElementById('breakdown').data?.length >= 2")
+    page.wait_for_function("() => document.getElementById('breakdown').data?.length >= 2")
     assert server.get(path)["epochs"] == []
     server.api.post(f"{path}/cancel")
 

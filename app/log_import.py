@@ -22,6 +22,7 @@ from fitscope.schemas import new_id
 
 _LONGEST_NAME = 200
 _MOST_PARTS = 20
+_END_BYTES = 1024
 # Reading takes several times the log's size in memory.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -70,9 +71,12 @@ async def receive_paste(request: Request) -> Paste:
             boundary=options.get(b"boundary"),
             config={"MAX_MEMORY_FILE_SIZE": 2 * MAX_LOG_BYTES},
         )
+        end = b""
         async for piece in request.stream():
             await run_in_threadpool(parser.write, piece)
-        parser.finalize()
+            end = (end + piece[-_END_BYTES:])[-_END_BYTES:]
+        if b"--%s--" % options[b"boundary"] not in end:  # The parser does not notice.
+            raise FormParserError
     except (FormParserError, ClientDisconnect):
         raise RequestError("The body is not whole, valid multipart/form-data.") from None
     return paste

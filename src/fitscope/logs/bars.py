@@ -126,7 +126,8 @@ def _summary(found: re.Match[str]) -> Bar | None:
         tail=tail, exact=round(int(exact[1]) * _SCALES[exact[2]], 6) if exact else None
     )
     # With no count, only a metric tells it from any other line with seconds in it.
-    is_alone = not found.string[: found.start()].strip(" -*•+") or "loss" in tail
+    before = found.string[: found.start()].strip(" -*•+")
+    is_alone = not before or ("loss" in tail and before[-2:] not in ("A:", ":"))  # Not an ETA.
     return bar if total is not None or (bar.has_metrics and is_alone) else None
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 _NARROWEST_WRAP, _WIDEST_WRAP = 60, 400
+_USUAL_WIDTHS = (80, 100, 120, 132)
 _RECORD_START = re.compile(
     r"[\s>]{0,12}(?:Epoch \d|\d{4}-\d\d-\d\d|[IWEF]\d{4} |WARNING:|INFO:|Train |Traceback)"
 )
@@ -93,24 +94,26 @@ def _strip_colour(block: str) -> str:
 def _rejoin(block: str) -> str:
     """Lines that a pager or a terminal broke at its width."""
     lines = block.split("\n")
-    paged = Counter(len(line) for line in lines if "^H" in line) if "^H" in block else None
+    paged = Counter(len(line) for line in lines if "^H" in line or "^M" in line[:-2])
+    if "^H" not in block and "%|" not in block:
+        paged.clear()  # Those are only Windows' line ends.
     width = max(paged, key=lambda size: size * paged[size]) if paged else max(map(len, lines))
     if not (20 if paged else _NARROWEST_WRAP) <= width <= _WIDEST_WRAP:
         return block
     full = [line for line in lines if len(line) == width]
-    if len(full) < 2:
+    if len(full) < 2 and not (paged and width in _USUAL_WIDTHS):
         return block
     is_marked = all(line.endswith("\\") for line in full)
     joined: list[str] = []
     parts: list[str] = []
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        may_go_on = len(line) == width and not _RECORD_START.match(following)
+        may_go_on = len(line) == width and following and not _RECORD_START.match(following)
         if may_go_on and (paged or _continues(parts[0] if parts else line, following)):
             parts.append(line[:-1] if is_marked else line)
         else:
             joined.append("".join(parts) + line + "\n" * len(parts))
             parts = []
-    return "\n".join([*joined, *parts])
+    return "\n".join(joined)
 
 
 def _continues(start: str, following: str) -> bool:

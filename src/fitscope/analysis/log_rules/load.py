@@ -47,7 +47,7 @@ def input_bound(case: LogCase) -> Finding | None:
         "prefetch, or more workers. `fitscope run` names the slow line of the loader.",
         card.lines,
         share=idle / len(card.loads),
-        cost=f"The GPU was idle in {idle / len(card.loads):.0%} of the readings",
+        cost=f"{idle / len(card.loads):.0%} of the GPU's time",
     )
 
 

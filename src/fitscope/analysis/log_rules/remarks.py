@@ -8,7 +8,7 @@ from fitscope.analysis.log_rules.load import FEWEST_READINGS
 
 _NEARLY_FULL = 0.85
 _ALWAYS_HARMLESS = {
-    "factory": "A plug-in was registered twice. It is logged as an error, and the GPU works.",
+    "factory": "A plug-in was registered twice. That does not keep a GPU from working.",
     "numa": "Only a detail of the machine's memory layout is missing.",
     "tensorrt": "Training does not use TensorRT.",
     "cpu_features": "This is about the CPU's instructions, and says nothing of the GPU.",

@@ -17,6 +17,9 @@ _FIT = "mlp(%s).fit(*table(20480), batch_size=1024, epochs=4, verbose=2%s)"
 
 CASES = {
     "healthy-mlp": Case(None, _FIT % ("", "")),
+    "healthy-mlp-at-a-modest-batch": Case(
+        None, "mlp().fit(*table(20480), batch_size=256, epochs=4, verbose=2)"
+    ),
     "healthy-small-batch-of-images": Case(
         None, "convnet(128).fit(*images(160, 128), batch_size=8, epochs=4, verbose=2)"
     ),
@@ -154,6 +157,12 @@ for rate in np.geomspace(1e-2, 1e-4, 7):
         "precision-mismatch",
         "keras.config.set_dtype_policy('mixed_float16')\n"
         "mlp(256).fit(*table(4096), batch_size=512, epochs=3, verbose=2)",
+    ),
+    "precision-with-a-float32-head": Case(
+        "precision-mismatch",
+        "keras.config.set_dtype_policy('mixed_float16')\n"
+        "model = stack((32, 32, 3), layers.Conv2D(16, 3), layers.Conv2D(16, 3), layers.Flatten())\n"
+        "model.fit(*images(2048), batch_size=128, epochs=3, verbose=2)",
     ),
     "placement-without-a-gpu": Case(
         "placement-forced",

@@ -145,7 +145,8 @@ class RunBrief(Timing):
     job_id: str | None = None
     name: str = Field(examples=["tabular-mlp"])
     source: Source = "queue"
-    """`command` is `fitscope run`. `callback` is `fitscope.Callback` or `fitscope.record`."""
+    """`command` is `fitscope run`. `callback` is `fitscope.Callback` or `fitscope.record`.
+    `sweep` is `fitscope sweep`, and `log` is pasted output."""
     script: str | None = Field(None, examples=["train.py"])
     """A built-in's id or a file's name, which stays the same as the file is edited."""
     workload: str | None = Field(None, examples=["tabular-mlp"])

@@ -191,3 +191,8 @@ def test_failures_and_the_runs_notices_reach_the_comparison():
         "Runs failed on Constructed GPU, batch 64. It crashed.",
         "A cache was filling.",
     ]
+
+
+def test_two_cards_of_one_kind_keep_their_own_names():
+    runs = [run(8, 9, 3, device="gpu", job_id=None, device_name=name) for name in ("T4", "A100")]
+    assert [cell.device_label for cell in compare(runs).cells] == ["T4", "A100"]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -138,40 +138,33 @@ def fastest_first(groups: Sequence[Group]) -> list[Group]:
 
 def group_runs(runs: Sequence[Run]) -> list[Group]:
     """In the order of their lines, and then of batch size."""
-    alike: dict[Hashable, list[Run]] = defaultdict(list)
+    alike: dict[tuple[str, str | None, str], list[Run]] = defaultdict(list)
     for run in runs:
         alike[run.job_id or run.id, run.device, run.overrides.model_dump_json()].append(run)
-    labels = device_labels(runs)
-    groups = [_group(members, labels[members[0].device or ""]) for members in alike.values()]
+    labels = _label_devices(runs)
+    groups = [_group(members, labels[key[:2]]) for key, members in alike.items()]
     _name(groups)
     lines = {line: place for place, line in enumerate(dict.fromkeys(g.cell.line for g in groups))}
     return sorted(groups, key=lambda group: (lines[group.cell.line], group.cell.batch_size or 0))
 
 
-def device_labels(runs: Sequence[RunBrief]) -> dict[str, str]:
-    """The shortest names that tell the devices apart."""
+def _label_devices(runs: Sequence[Run]) -> dict[tuple[str, str | None], str]:
+    """By side and device: the shortest names that tell a job's devices apart."""
     short = {
-        run.device or "": "CPU" if run.device_kind == "cpu" else run.device_name or "GPU"
+        (run.job_id or run.id, run.device): "CPU"
+        if run.device_kind == "cpu"
+        else run.device_name or ("GPU" if run.device_kind else "Unknown device")
         for run in runs
     }
-    if "" in short:
-        short[""] = "Unknown device"
-    # "cpu" in one job and that CPU's id in another need not be told apart.
-    taken = Counter(label for device, label in short.items() if device not in ("cpu", "gpu"))
-    jobs = Counter((run.job_id, short[run.device or ""]) for run in _one_of_each_device(runs))
-    doubled = {label for (job, label), count in jobs.items() if job and count > 1}
+    uses = Counter((side, label) for (side, _), label in short.items())
     return {
-        device: f"{label} ({device})" if taken[label] > 1 or label in doubled else label
-        for device, label in short.items()
+        (side, device): f"{label} ({device})" if uses[side, label] > 1 else label
+        for (side, device), label in short.items()
     }
 
 
 def was_stopped(run: RunBrief) -> bool:
     return run.status == "cancelled" or run.error_kind == "time_limit"
-
-
-def _one_of_each_device(runs: Sequence[RunBrief]) -> list[RunBrief]:
-    return list({(run.job_id, run.device): run for run in runs}.values())
 
 
 def _group(runs: list[Run], device_label: str) -> Group:

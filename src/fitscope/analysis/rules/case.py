@@ -1,5 +1,7 @@
 """A run, worked into the figures that several rules need."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -164,13 +166,17 @@ class Case:
 
     @cached_property
     def compute_dtype(self) -> str:
-        """That of the layers with most of the parameters."""
+        """That of the layers that do most of the arithmetic."""
         weights: dict[str, int] = defaultdict(int)
         for layer in self.layers:
             if layer.class_name != "Embedding" and layer.parameters:
-                weights[str(layer.settings.get("dtype_policy") or "")] += layer.parameters
-        policy = max(weights, key=weights.__getitem__, default="") or self.settings.dtype_policy
-        return (policy or "float32").removeprefix("mixed_")
+                # A convolution uses each weight at every position of its output.
+                shape = (layer.output_shape or "").partition(")")[0]
+                positions = math.prod(map(int, re.findall(r"\d{1,9}", shape)[:-1][:4]))
+                policy = str(layer.settings.get("dtype_policy") or "")
+                weights[policy] += layer.parameters * positions
+        main = max(weights, key=weights.__getitem__, default="") or self.settings.dtype_policy
+        return (main or "float32").removeprefix("mixed_")
 
     def rate(self, dtype: str) -> float | None:
         return self.calibration.flops_per_second.get(dtype) if self.calibration else None

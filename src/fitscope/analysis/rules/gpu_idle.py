@@ -15,8 +15,8 @@ _CAUSES = (
 @rule("gpu-idle", hidden_by=_CAUSES)
 def check(case: Case) -> Hit | None:
     """The card is under 40% busy during training, and no other problem explains it. Or the script
-    trains on the CPU, unasked, on a machine whose card the framework does not see, and the
-    doctor found no cause."""
+    trains on the CPU, unasked, on a machine whose card the framework does not see, and the doctor
+    found no cause."""
     checkup = case.run.evidence.checkup
     if not case.pace or (checkup and checkup.has_problem):
         return None

@@ -23,8 +23,8 @@ def filling_stage(case: Case) -> InputStage | None:
 
 @rule("shuffle-buffer")
 def check(case: Case) -> Hit | None:
-    """Every epoch waits 0.1 s or more for its first batch, while `shuffle` fills
-    its buffer. The device does nothing meanwhile."""
+    """Every epoch waits 0.1 s or more for its first batch, while `shuffle` fills its buffer. The
+    device does nothing meanwhile."""
     pace, stage = case.pace, filling_stage(case)
     if not (pace and stage and pace.parts["input"]) or pace.first_fetch < NOTE_SHARE * pace.seconds:
         return None

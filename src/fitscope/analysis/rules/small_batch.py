@@ -7,6 +7,8 @@ from fitscope.analysis.rules.case import Case, Part
 from fitscope.analysis.rules.rule import Hit, rule
 
 _MOSTLY_FIXED = 0.5
+# By how much of the step its arithmetic would take.
+_FIXED_NEEDED = ((0.02, 0.35), (0.15, 0.5), (math.inf, 2 / 3))
 _FEWEST_STEPS = 16
 _MOST_GROWTH = 32
 _FIXED_WHEN_MENDED = 0.2
@@ -14,10 +16,12 @@ _FIXED_WHEN_MENDED = 0.2
 
 @rule("small-batch", follows=("cudnn-fallback",), hidden_by=("eager-mode", "retracing"))
 def check(case: Case) -> Hit | None:
-    """Half or more of a step is fixed cost: calling it, launching its operations, and going through
-    the weights. That cost is the device's calibrated empty step, plus the model's operations and
-    weight traffic at the calibrated rates. The batch size itself is not looked at. An epoch of
-    under 16 steps is left alone, since its batch cannot grow much."""
+    """Most of a step is fixed cost: calling it, launching its operations, and going through the
+    weights. That cost is the device's calibrated empty step, plus the model's operations and weight
+    traffic at the calibrated rates. The estimate can be out by a factor of two, so the step's FLOPs
+    must agree: half of the step is enough where its arithmetic would take under 15% of it at the
+    device's best rate, and 35% where that is under 2%. Otherwise it takes two thirds, and half is a
+    note. The batch size itself is not looked at. An epoch of under 16 steps is left alone."""
     pace, step, size = case.pace, case.step_seconds, case.batch_size
     if not (pace and step and size and case.fixed_step_seconds) or case.settings.run_eagerly:
         return None
@@ -25,7 +29,9 @@ def check(case: Case) -> Hit | None:
     flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
     arithmetic = flops / rate if flops and rate else 0
     fixed = min(case.fixed_step_seconds, step - arithmetic, 0.95 * step)
-    if fixed < _MOSTLY_FIXED * step or steps < _FEWEST_STEPS:
+    known = arithmetic / step if flops is not None and rate else 1
+    needed = next(share for most, share in _FIXED_NEEDED if known < most)
+    if fixed < min(needed, _MOSTLY_FIXED) * step or steps < _FEWEST_STEPS:
         return None
     wanted = fixed * (1 / _FIXED_WHEN_MENDED - 1) / (step - fixed)
     larger = 2 ** round(math.log2(size * max(2, min(wanted, _MOST_GROWTH, steps / 4))))
@@ -51,6 +57,7 @@ def check(case: Case) -> Hit | None:
         saves,
         code=f"batch_size={larger}",
         place=case.fit.place if case.fit else None,
+        only_a_note=fixed < needed * step,
     )
 
 

@@ -25,7 +25,11 @@ def rows(page):
 def test_zoom_and_focus_survive_updates_and_pause_holds_them(server, browse, live_run):
     page = browse(server)
     page.goto(live_run)
-    box = page.locator("#load .nsewdrag").first.bounding_box()
+    expect(page.locator("#finding-slow-callback")).to_be_visible()
+    plot = page.locator("#load .nsewdrag").first
+    # At the top of the window, the browser holds it still as findings above it come and go.
+    plot.evaluate("element => scrollBy(0, element.getBoundingClientRect().top - 90)")
+    box = plot.bounding_box()
     page.mouse.move(box["x"] + 100, box["y"] + 40)
     page.mouse.down()
     page.mouse.move(box["x"] + 400, box["y"] + 45, steps=4)
@@ -37,6 +41,7 @@ def test_zoom_and_focus_survive_updates_and_pause_holds_them(server, browse, liv
     assert page.evaluate(f"{LOAD}.layout.xaxis.range") == pytest.approx(zoom)
     expect(page.get_by_role("button", name="Run again")).to_be_focused()
 
+    plot.evaluate("element => scrollBy(0, element.getBoundingClientRect().top - 90)")
     page.mouse.dblclick(box["x"] + 200, box["y"] + 40)
     page.wait_for_function(f"() => {LOAD}.layout.xaxis.range[1] > {zoom[1] + 1}")
 

@@ -40,7 +40,8 @@ def saved_model(tmp_path_factory):
 
 def test_a_project_runs_at_its_root_and_keeps_only_what_it_wrote(server):
     entry = (
-        "import subprocess, sys\nfrom settings import GREETING\nUNITS = 1\nBATCH_SIZE = 4\n"
+        "import subprocess, sys\nfrom settings import GREETING\nUNITS = 1\n"
+        "BATCH_SIZE = int(sys.argv[2])\n"
         "print(GREETING, UNITS, sys.argv[1:], open('data/a.txt').read())\n"
         "subprocess.run('./tool', check=True)\n" + TRAINING + "model.save('out/m.keras')"
     )

@@ -161,8 +161,9 @@ def test_a_new_shape_in_any_input_counts_as_a_compilation_under_xla(train):
 
 
 KNOWN_DELAYS = """
-import collections, json
+import collections, gc, json
 import fitscope.probe.interim_pace
+gc.disable()
 fitscope.probe.interim_pace.SHORTEST_INTERVAL_SECONDS = 0.4
 slept = collections.Counter()
 
@@ -176,6 +177,7 @@ def slow(part, seconds, batch_size):
         sleep(part, seconds)
         return a
     options = tf.data.Options()
+    options.autotune.enabled = False  # ending its thread can stall, which is a wait not planted
     options.experimental_optimization.inject_prefetch = False
     options.experimental_optimization.map_parallelization = False
     pause = lambda a, b: (tf.ensure_shape(tf.numpy_function(wait, [a], "float32"), a.shape), b)

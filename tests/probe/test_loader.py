@@ -28,7 +28,7 @@ def read():
 
 class Batches(keras.utils.PyDataset):
     def __len__(self):
-        return 60
+        return 200
     def __getitem__(self, index):
         return read()
 
@@ -61,8 +61,8 @@ def train(model, data, **arguments):
     model.fit(data, verbose=0, **arguments)
 
 train(model, Batches(workers=2))
-train(model, computing(), steps_per_epoch=35)
-train(model, rows.repeat().map(prepare).shuffle(8).batch(4).prefetch(2), steps_per_epoch=45)
+train(model, computing(), steps_per_epoch=60)
+train(model, rows.repeat().map(prepare).shuffle(8).batch(4).prefetch(2), steps_per_epoch=70)
 for _ in range(10):
     train(model, Batches(), steps_per_epoch=6)
 

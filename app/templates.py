@@ -1,5 +1,6 @@
 """Fills templates. Everything put into one is escaped."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -7,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from fitscope import __version__, units
 from fitscope.analysis.comparison import wording
@@ -37,6 +39,7 @@ def _environment() -> Environment:
         "size": units.size,
         "ratio": wording.describe_ratio,
         "settings": lambda overrides: wording.describe_settings(overrides.settings()),
+        "with_code": _with_code,
         "utc": lambda seconds: datetime.fromtimestamp(seconds, UTC),
         "flatten": lambda values: list(_flatten(values)),
         "throttle_reasons": throttle_reason_names,
@@ -48,6 +51,11 @@ def _environment() -> Environment:
         "TIME_LABELS": TIME_LABELS,
     }
     return environment
+
+
+def _with_code(text: str) -> Markup:
+    """Escapes it, and shows what is between backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -40,6 +40,7 @@ def test_a_sweep_of_threads_and_batch_sizes_from_the_form(server, browse, tmp_pa
         (2, 20),
     ]
     comparison = job["comparison"]
+    assert all(each["expected"] for each in comparison["differences"])
     expect(page.locator("#summary")).to_have_text(comparison["summary"])
     expect(page.locator("#quality-verdict")).to_contain_text("val_loss")
     expect(page.locator("#differences th", has_text="Threads").first).to_be_visible()

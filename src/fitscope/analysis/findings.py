@@ -61,7 +61,7 @@ class TimeSplit(Record):
     predict_seconds: float | None = None
     """In `predict`, `evaluate` and the `*_on_batch` methods, outside `fit`."""
     fitscope_seconds: float | None = None
-    """Calibrating the device, and counting FLOPs."""
+    """Calibrating the device, counting FLOPs and profiling."""
     other_seconds: float | None = None
 
 
@@ -70,7 +70,7 @@ TIME_LABELS = {
     "preparation_seconds": "Data preparation",
     "fit_seconds": "fit",
     "predict_seconds": "predict and the like",
-    "fitscope_seconds": "fitscope's calibration",
+    "fitscope_seconds": "fitscope's own work",
     "other_seconds": "Other code",
 }
 

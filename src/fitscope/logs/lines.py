@@ -113,7 +113,7 @@ class LineReader:
                 name = name.rstrip(" \t|:")
                 worker = self.workers.get(name) or self._add_worker(name)
         for piece in physical.split("\r"):
-            if (piece := piece.strip(" \t>")) and not self._take_bar(piece, worker):
+            if (piece := piece.lstrip(" \t>").rstrip()) and not self._take_bar(piece, worker):
                 for part in _unglue(piece):
                     if (part := part.strip()) and not self._take_bar(part, worker):
                         self._release(worker)

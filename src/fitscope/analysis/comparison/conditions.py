@@ -20,7 +20,15 @@ _UNKNOWN = "unknown"
 # The facts that each axis is meant to change.
 _FOLLOWS = {
     "device": ("Hardware", "CUDA_VISIBLE_DEVICES", "Host"),
-    "threads": ("Threads", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+    "threads": (
+        "Threads",
+        "PJRT_NPROC",
+        "TF_NUM_INTRAOP_THREADS",
+        "TF_NUM_INTEROP_THREADS",
+        "OMP_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+    ),
     "precision": ("Precision", "Optimizer"),
     "xla": ("XLA",),
     "steps_per_execution": ("Steps per execution",),

@@ -6,9 +6,10 @@ from fitscope import units
 from fitscope.analysis.rules.case import Case, Part
 from fitscope.analysis.rules.rule import Hit, rule
 
-_MOSTLY_FIXED = 0.5
+_ENOUGH_FOR_A_NOTE = 0.75
 # By how much of the step its arithmetic would take.
-_FIXED_NEEDED = ((0.02, 0.35), (0.15, 0.5), (math.inf, 2 / 3))
+_FIXED_NEEDED = ((0.05, 0.35), (0.15, 0.5), (math.inf, 2 / 3))
+_BEST_EFFICIENCY = 0.5
 _FEWEST_STEPS = 16
 _MOST_GROWTH = 32
 _FIXED_WHEN_MENDED = 0.2
@@ -20,18 +21,19 @@ def check(case: Case) -> Hit | None:
     weights. That cost is the device's calibrated empty step, plus the model's operations and weight
     traffic at the calibrated rates. The estimate can be out by a factor of two, so the step's FLOPs
     must agree: half of the step is enough where its arithmetic would take under 15% of it at the
-    device's best rate, and 35% where that is under 2%. Otherwise it takes two thirds, and half is a
-    note. The batch size itself is not looked at. An epoch of under 16 steps is left alone."""
+    device's best rate, and 35% where that is under 5%. Otherwise it takes two thirds. Three
+    quarters of that is a note. The batch size itself is not looked at. An epoch of under 16 steps
+    is left alone."""
     pace, step, size = case.pace, case.step_seconds, case.batch_size
     if not (pace and step and size and case.fixed_step_seconds) or case.settings.run_eagerly:
         return None
     steps = case.settings.steps_per_epoch or pace.steps
     flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
     arithmetic = flops / rate if flops and rate else 0
-    fixed = min(case.fixed_step_seconds, step - arithmetic, 0.95 * step)
+    fixed = min(case.fixed_step_seconds, step - arithmetic / _BEST_EFFICIENCY, 0.95 * step)
     known = arithmetic / step if flops is not None and rate else 1
     needed = next(share for most, share in _FIXED_NEEDED if known < most)
-    if fixed < min(needed, _MOSTLY_FIXED) * step or steps < _FEWEST_STEPS:
+    if fixed < _ENOUGH_FOR_A_NOTE * needed * step or steps < _FEWEST_STEPS:
         return None
     wanted = fixed * (1 / _FIXED_WHEN_MENDED - 1) / (step - fixed)
     larger = 2 ** round(math.log2(size * max(2, min(wanted, _MOST_GROWTH, steps / 4))))
@@ -42,10 +44,11 @@ def check(case: Case) -> Hit | None:
     if pace.parts["input"]:
         saves["input"] = fewer_steps * min(1, fetching / pace.parts["input"])
     after = pace.seconds - sum(pace.parts[part] * saved for part, saved in saves.items())
-    title = "Most of each step is fixed overhead"
+    amount = "Most" if fixed >= step / 2 else "Much"
+    title = f"{amount} of each step is fixed overhead"
     verdict = " At this batch size a GPU is unlikely to help, since it pays such costs too."
     if case.on_gpu:
-        title = "The GPU is in use, but most of each step is fixed overhead"
+        title = f"The GPU is in use, but {amount.lower()} of each step is fixed overhead"
         verdict = " At this batch size the CPU may well be faster."
     return Hit(
         title,

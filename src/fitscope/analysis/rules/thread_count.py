@@ -7,6 +7,7 @@ from fitscope.analysis.rules.case import Case
 from fitscope.analysis.rules.rule import Hit, rule
 
 _SCALING = 0.8
+_USUAL_EFFICIENCY = 0.35
 _TOO_MANY = 4
 _LOSS_PER_DOUBLING = 0.05
 _MOST_LOSS = 0.5
@@ -35,7 +36,7 @@ def check(case: Case) -> Hit | None:
             "It has too few threads for this CPU",
             f"{counts}, and used {used:.0f}% of them.",
             "Take out the limit, in the script or in TF_NUM_INTRAOP_THREADS or OMP_NUM_THREADS.",
-            dict.fromkeys(("step", "validation"), saved * case.arithmetic_share),
+            dict.fromkeys(("step", "validation"), saved * _divisible_share(case)),
             code=code,
         )
     if threads < _TOO_MANY * cores:
@@ -47,6 +48,14 @@ def check(case: Case) -> Hit | None:
         {"step": min(_MOST_LOSS, _LOSS_PER_DOUBLING * math.log2(threads / cores))},
         code=code,
     )
+
+
+def _divisible_share(case: Case) -> float:
+    """Small operations gain nothing from more threads, which shows as few FLOPs for the time."""
+    flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
+    if not (flops and rate and case.step_seconds):
+        return case.arithmetic_share
+    return min(case.arithmetic_share, flops / (rate * _USUAL_EFFICIENCY) / case.step_seconds)
 
 
 def _most_used(threads: float, cores: float) -> float:

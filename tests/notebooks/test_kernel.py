@@ -6,8 +6,9 @@ from nbclient import NotebookClient
 from tests.probe.harness import ENVIRONMENT, PRELUDE, runs_in
 
 CELLS = [
-    "from fitscope import Callback, record",
+    "from fitscope import Callback, record\nimport faulthandler\nstacks = open('stacks.txt', 'w')",
     f"with record('imports'):\n    exec({PRELUDE!r})\n    model.predict(x, verbose=0)",
+    "faulthandler.dump_traceback_later(10, file=stacks)  # to show where, if it hangs\n"
     "_ = model.fit(x, y, epochs=2, verbose=0, callbacks=[Callback('whole')])",
     """
 import os, signal

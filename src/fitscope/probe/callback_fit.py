@@ -14,7 +14,7 @@ from typing import Any
 from fitscope.probe.backends import backend_of, keras_of
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.fit_hooks import FitHooks
-from fitscope.probe.frames import is_keras_fit, is_probe, outwards_from
+from fitscope.probe.frames import current_frames, is_keras_fit, is_probe, outwards_from
 from fitscope.probe.own_run import OwnRun
 from fitscope.probe.patches import Patches
 from fitscope.probe.recorder import Recorder
@@ -82,7 +82,7 @@ class _CallbackFit:
             self._guard_steps(variables.get("epoch_iterator", variables.get("data_handler")))
 
     def end_if_abandoned(self) -> None:
-        stack = list(outwards_from(sys._current_frames().get(self._thread)))
+        stack = list(outwards_from(current_frames().get(self._thread)))
         # A generator that yields while its stack is being read cuts that stack short.
         cut_short = bool(stack) and stack[-1].f_code.co_flags & _RESUMABLE
         if self._frame not in stack and not cut_short:

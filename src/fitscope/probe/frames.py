@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+import sys
+import threading
 from collections.abc import Iterator
 from types import FrameType
 
@@ -26,3 +29,22 @@ def outwards_from(frame: FrameType | None) -> Iterator[FrameType]:
 
 def module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
+
+
+_reading_frames = threading.Lock()
+
+
+def current_frames() -> dict[int, FrameType]:
+    """Each thread's innermost frame, read with the garbage collector off.
+
+    Python 3.11 can collect inside that call while it holds the lock on its list of threads. Freeing
+    a TensorFlow object then lets another thread in, which waits for that lock for ever.
+    """
+    with _reading_frames:
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            return sys._current_frames()
+        finally:
+            if collects:
+                gc.enable()

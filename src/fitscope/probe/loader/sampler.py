@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from fitscope.probe.frames import is_keras_fit, module_of, outwards_from
+from fitscope.probe.frames import current_frames, is_keras_fit, module_of, outwards_from
 from fitscope.probe.loader.hotspots import Hotspots
 from fitscope.probe.loader.source import Source
 
@@ -78,7 +77,7 @@ class StackSampler:
         return _MEAN_INTERVAL_SECONDS * (0.5 + self._phase)
 
     def _sample(self, trainer: int, seconds: float) -> None:
-        frames = sys._current_frames()
+        frames = current_frames()
         del frames[threading.get_ident()]  # or this frame and the dictionary would form a cycle
         if not self._is_training(frames.get(trainer)):
             return

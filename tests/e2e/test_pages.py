@@ -80,6 +80,20 @@ def test_a_page_reconnects_without_a_gap(tmp_path, browse):
         expect(page.get_by_role("status", include_hidden=True)).to_be_empty()
 
 
+def test_a_page_is_live_though_its_shared_worker_failed_to_load(server, browse):
+    job = server.submit("tabular-mlp", epochs=1000)
+    server.api.post(f"/jobs/{job['id']}/cancel")
+    page = browse(server)
+    page.add_init_script(
+        "window.SharedWorker = class extends SharedWorker {"
+        " constructor(_, options) { super('/static/js/absent.js', options) } }"
+    )
+    page.goto(f"/jobs/{job['id']}")
+    server.finished(f"/jobs/{job['id']}")
+    server.api.delete(f"/jobs/{job['id']}").raise_for_status()
+    expect(page.locator("h1")).not_to_contain_text("tabular-mlp")
+
+
 def test_upload_by_keyboard_and_users_text_stays_text(server, browse, tmp_path):
     named = f'"mse", metrics=[keras.metrics.MeanAbsoluteError(name={MARKUP!r})])'
     script = tmp_path / "<i>mine.py"

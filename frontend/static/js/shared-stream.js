@@ -15,6 +15,7 @@ connect((news) => {
 
 addEventListener("connect", (event) => {
   const [port] = /** @type {MessageEvent} */ (event).ports;
+  port.postMessage(null); // Tells the tab that this worker runs.
   port.onmessage = ({ data: wanted }) => {
     if (!wanted) return listeners.delete(port);
     listeners.add(port);

@@ -5,6 +5,8 @@ import { connect } from "./event-source.js";
 
 /** @typedef {import("./event-source.js").News} News */
 
+const WORKER_PATIENCE_MILLISECONDS = 5000;
+
 /**
  * @param {(news: News) => void} deliver
  * @returns {(paused: boolean) => void}
@@ -32,11 +34,29 @@ export function isAbout({ data }, id) {
   return !id || ids.length === 0 || ids.includes(id);
 }
 
-/** @param {(news: News) => void} deliver */
+/**
+ * A worker whose script did not load says nothing, and the page would pass for live. So the tab
+ * connects by itself if the worker has not answered in time.
+ * @param {(news: News) => void} deliver
+ */
 function throughWorker(deliver) {
   const { port } = new SharedWorker("/static/js/shared-stream.js", { type: "module" });
-  port.onmessage = (event) => deliver(event.data);
-  return (/** @type {boolean} */ wanted) => port.postMessage(wanted);
+  let isWanted = false;
+  let setWanted = (/** @type {boolean} */ wanted) => port.postMessage(wanted);
+  const giveUp = setTimeout(() => {
+    setWanted(false);
+    port.close();
+    setWanted = directly(deliver);
+    setWanted(isWanted);
+  }, WORKER_PATIENCE_MILLISECONDS);
+  port.onmessage = ({ data }) => {
+    clearTimeout(giveUp);
+    if (data) deliver(data);
+  };
+  return (/** @type {boolean} */ wanted) => {
+    isWanted = wanted;
+    setWanted(wanted);
+  };
 }
 
 /** @param {(news: News) => void} deliver */

@@ -1,0 +1,26 @@
+"""Unified diffs that `git apply` and `patch -p1` accept."""
+
+import difflib
+import io
+import os
+import re
+
+_NEEDS_ESCAPE = re.compile(rb'["\\\x00-\x1f\x7f]')
+_NO_NEWLINE = b"\n\\ No newline at end of file\n"
+
+
+def unified_diff(before: bytes, after: bytes, path: str) -> bytes:
+    """Empty when nothing changed. It stays in bytes, so every encoding and line end survives."""
+    old, new = io.BytesIO(before).readlines(), io.BytesIO(after).readlines()
+    lines = difflib.diff_bytes(
+        difflib.unified_diff, old, new, _header_name(f"a/{path}"), _header_name(f"b/{path}")
+    )
+    return b"".join(line if line.endswith(b"\n") else line + _NO_NEWLINE for line in lines)
+
+
+def _header_name(path: str) -> bytes:
+    name = os.fsencode(path)
+    if _NEEDS_ESCAPE.search(name) or name.endswith(b" "):
+        return b'"%s"' % _NEEDS_ESCAPE.sub(lambda found: b"\\%03o" % ord(found[0]), name)
+    # Without the tab, `patch` ends the name at its first space.
+    return name + b"\t" if b" " in name else name

@@ -1,0 +1,75 @@
+"""Turns off each switch that keeps training eager."""
+
+import contextlib
+
+import libcst as cst
+
+from fitscope.patching.arguments import Parameter, given
+from fitscope.patching.draft import Draft
+from fitscope.patching.errors import NoSafeEditError
+from fitscope.patching.flow import known_value
+from fitscope.patching.script import Script
+from fitscope.patching.syntax import is_none, literal, name_of
+from fitscope.patching.training import Training
+from fitscope.patching.values import set_values
+
+_SWITCHES = {"run_functions_eagerly", "experimental_run_functions_eagerly"}
+
+
+def leave_eager_mode(draft: Draft, training: Training) -> None:
+    script = draft.script
+    switches = [one for one in _switches(script, training) if _may_be_on(script, one)]
+    if not switches:
+        raise NoSafeEditError("The script has no switch that turns eager mode on for this model.")
+    kept = [one for one in switches if literal(one) is None or not _remove(draft, one)]
+    set_values(draft, kept, False)
+
+
+def _switches(script: Script, training: Training) -> list[cst.BaseExpression]:
+    found = []
+    for call in script.calls(_SWITCHES):
+        found.extend(given(script, Parameter(call, "run_eagerly", 0)).values)
+    # The global switch can be turned off even where the model cannot be found.
+    with contextlib.suppress(NoSafeEditError):
+        for statement in script.all(cst.Assign):
+            target = statement.targets[0].target
+            if len(statement.targets) == 1 and isinstance(target, cst.Attribute):
+                if name_of(target) == "run_eagerly" and training.is_model(target.value):
+                    found.append(statement.value)
+    try:
+        found.extend(given(script, training.of_compile("run_eagerly")).values)
+    except NoSafeEditError:
+        keywords = [one for one in script.all(cst.Arg) if name_of(one.keyword) == "run_eagerly"]
+        if not found or any(one.value not in found for one in keywords):
+            raise
+    return found
+
+
+def _may_be_on(script: Script, switch: cst.BaseExpression) -> bool:
+    return not is_none(switch) and known_value(script, switch) != 0
+
+
+def _remove(draft: Draft, switch: cst.BaseExpression) -> bool:
+    """False where removal would shift arguments, empty a block or orphan a comment."""
+    script = draft.script
+    holder = script.parent(switch)
+    if isinstance(holder, cst.Arg):
+        call = cst.ensure_type(script.parent(holder), cst.Call)
+        if name_of(call.func) not in _SWITCHES:
+            if holder.keyword:
+                draft.remove_keyword(call, holder.keyword.value)
+            return holder.keyword is not None
+        holder = script.parent(call)
+        if not isinstance(holder, cst.Expr):
+            return False
+    line = script.parent(holder)
+    block = script.parent(line)
+    if not isinstance(line, cst.SimpleStatementLine) or len(line.body) > 1:
+        return False
+    if not isinstance(block, cst.Module | cst.IndentedBlock):
+        return False
+    others = set(block.body) - draft.removed - {line}
+    if not others or any(above.comment for above in line.leading_lines):
+        return False
+    draft.removed.add(line)
+    return True

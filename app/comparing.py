@@ -64,8 +64,10 @@ def compare_ids(
 
 def whole_runs(session: Session, ids: Sequence[str], target: Target) -> ComparedRuns:
     """With every epoch, to take away."""
-    comparison = compare_ids(session, ids, target).comparison
-    return ComparedRuns(runs=runs.whole(session, _find_rows(session, ids)), comparison=comparison)
+    compared = compare_ids(session, ids, target)
+    if any(len(run.epochs) < run.epochs_done for run in compared.runs):
+        compared.runs = runs.whole(session, _find_rows(session, ids))
+    return compared
 
 
 def history_of(session: Session, script: str) -> History:
@@ -73,7 +75,8 @@ def history_of(session: Session, script: str) -> History:
     query = select(RunRow).where(RunRow.script == script).order_by(RunRow.key.desc())
     if not (rows := session.scalars(query.limit(MOST_RUNS)).all()):
         raise NotFoundError(f"There is no run of {quoted(script)}.")
-    return trace_history(script, runs.without_lists(session, rows[::-1]))
+    own = [row for row in reversed(rows) if "experiment" not in row.overrides]
+    return trace_history(script, runs.without_lists(session, own))
 
 
 def _find_rows(session: Session, ids: Sequence[str]) -> list[RunRow]:

@@ -16,6 +16,7 @@ from fitscope.app.devices import known_columns
 from fitscope.app.live import NewsType
 from fitscope.app.problems import NotFoundError
 from fitscope.app.queue import lifecycle
+from fitscope.app.runs import find_attempt
 from fitscope.app.store import epochs, series
 from fitscope.app.store.tables import AttemptRow, FitRow, OutputRow, RunRow
 from fitscope.recording import events
@@ -36,7 +37,7 @@ def receive(context: Context, run_id: str, number: int, batch: EventBatch) -> Re
             run = lifecycle.lock_run(session, run_id)
         except NotFoundError:
             run = local_runs.admit(context, session, run_id, batch) if number == 1 else None
-        if run is None or (attempt := lifecycle.find_attempt(session, run, number)) is None:
+        if run is None or (attempt := find_attempt(session, run, number)) is None:
             return gone
         has_news = bool(batch.events) and batch.events[-1][0] > attempt.received
         if run.source != "queue" and run.error_kind == "interrupted" and has_news:
@@ -52,7 +53,7 @@ def give_up(context: Context, run_id: str, unless_heard_since: float) -> None:
     """End the attempt of a worker that has stopped renewing its lease."""
     with context.database.write() as session, suppress(NotFoundError):
         run = lifecycle.lock_run(session, run_id)
-        attempt = lifecycle.find_attempt(session, run, run.attempt)
+        attempt = find_attempt(session, run, run.attempt)
         heard_at = run.heard_at or 0
         if attempt and run.status == "running" and heard_at < unless_heard_since:
             silent = "its worker" if run.source == "queue" else "its process"

@@ -40,6 +40,11 @@ def _with_runs(session: Session, rows: Sequence[JobRow]) -> list[Job]:
 
 
 def _describe(row: JobRow, its_runs: list[RunBrief]) -> Job:
+    fraction, left = forecast.job_fraction_done(its_runs), None
+    if row.kind != "tune":
+        left = forecast.job_seconds_left(its_runs, time.time())
+    elif row.status in ACTIVE:
+        fraction, left = forecast.budget_outlook(its_runs, time.time())
     ends = [run.ended_at for run in its_runs if run.ended_at]
     return Job.model_validate(
         {
@@ -47,8 +52,8 @@ def _describe(row: JobRow, its_runs: list[RunBrief]) -> Job:
             "started_at": min((run.started_at for run in its_runs if run.started_at), default=None),
             "ended_at": None if row.status in ACTIVE else max(ends, default=None),
             "runs_done": sum(run.status not in ACTIVE for run in its_runs),
-            "fraction_done": forecast.job_fraction_done(its_runs),
-            "seconds_left": forecast.job_seconds_left(its_runs, time.time()),
+            "fraction_done": fraction,
+            "seconds_left": left,
             "runs": its_runs,
         }
     )

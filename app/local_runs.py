@@ -50,14 +50,14 @@ def admit(context: Context, session: Session, run_id: str, batch: EventBatch) ->
 
 
 def _join_job(session: Session, run: RunRow, plan: Plan) -> bool:
-    """A sweep's first run to arrive makes its job."""
+    """A command's first run to arrive makes its job."""
     job = session.scalar(select(JobRow).where(JobRow.id == plan.job_id).with_for_update())
     if not _ID.fullmatch(plan.job_id) or (job and job.source != run.source):
         return False
     if job is None:
         job = JobRow(
             id=plan.job_id,
-            kind="train",
+            kind=plan.job_kind,
             source=run.source,
             name=plan.job_name[:200],
             workload=run.script,

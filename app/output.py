@@ -4,7 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fitscope.app.paging import read_cursor
-from fitscope.app.queue.lifecycle import find_attempt
+from fitscope.app.runs import find_attempt
 from fitscope.app.store.tables import OutputRow, RunRow
 from fitscope.schemas import Output
 

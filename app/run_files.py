@@ -11,6 +11,7 @@ from fitscope.app import runs
 from fitscope.app.context import Context
 from fitscope.app.problems import InvalidError, NotFoundError, TooLargeError, quoted
 from fitscope.app.queue import lifecycle
+from fitscope.app.runs import find_attempt
 from fitscope.app.store.tables import FileRow
 from fitscope.recording.protocol import MAX_FILE_BYTES, MAX_FILES
 from fitscope.recording.values import storable
@@ -25,7 +26,7 @@ def keep(context: Context, run_id: str, number: int, path: str, upload: Path) ->
         raise InvalidError({"path": f"{quoted(path)} is not a short, relative path."})
     size_bytes = os.path.getsize(upload)
     with context.database.write() as session:
-        attempt = lifecycle.find_attempt(session, lifecycle.lock_run(session, run_id), number)
+        attempt = find_attempt(session, lifecycle.lock_run(session, run_id), number)
         if attempt is None:
             raise NotFoundError(f"The run has no attempt {number}.")
         others = select(func.count(), func.coalesce(func.sum(FileRow.size_bytes), 0)).where(

@@ -15,7 +15,6 @@ from fitscope.analysis.headline import Headline
 from fitscope.analysis.particulars import Particulars
 from fitscope.app.paging import Filters, newest_first
 from fitscope.app.problems import NotFoundError, quoted
-from fitscope.app.queue.lifecycle import find_attempt
 from fitscope.app.queue.waiting import Queue
 from fitscope.app.rules_edition import rules_edition
 from fitscope.app.store import epochs
@@ -44,6 +43,11 @@ def find_row(session: Session, run_id: str) -> RunRow:
     if run := session.scalar(select(RunRow).where(RunRow.id == storable(run_id))):
         return run
     raise NotFoundError(f"There is no run {quoted(run_id)}.")
+
+
+def find_attempt(session: Session, run: RunRow, number: int) -> AttemptRow | None:
+    query = select(AttemptRow).where(AttemptRow.run_key == run.key, AttemptRow.number == number)
+    return session.scalar(query)
 
 
 def latest_attempt_key(session: Session, run: RunRow) -> int:

@@ -64,9 +64,7 @@ class LocalTrials:
         delivery.start()
         delivery.join(_PATIENCE_SECONDS)
 
-    def run(
-        self, name: str, staged: Staged, plan: Plan, device: Device, time_limit: float | None
-    ) -> Trial:
+    def run(self, name: str, staged: Staged, plan: Plan, device: Device) -> Trial:
         folder = LocalFolder(self._settings, "sweep", name, plan)
         self.uplink.add(folder)
         observer = Observer(folder.writer)
@@ -82,7 +80,7 @@ class LocalTrials:
                 raise FitscopeError(f"Cannot write {folder.spec}: {error.strerror}.") from None
             launcher = self._launcher(device)
             supervisor = Supervisor(launcher, observer, self._courier, self.stopping, device.uuid)
-            ending = supervisor.run(folder, staged, time_limit)
+            ending = supervisor.run(folder, staged, plan.time_limit_seconds)
         cancelled: Outcome = {"status": "cancelled"}
         folder.make_room()
         was_stopped = self.stopping.is_set() and ending.get("kind") == "interrupted"

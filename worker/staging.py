@@ -39,13 +39,15 @@ class Staged:
     """Always, where it may import modules of its own, which have not been looked at."""
     notices: list[str] = field(default_factory=list)
     notebook: Notebook | None = None
+    is_generated: bool = False
+    """True when the script is not a file of the user's, but was made to run one."""
 
     @property
     def starts_fresh(self) -> bool:
         return self.needs_fresh_start or self.overrides.backend is not None
 
     def for_probe(self, run_id: str, gpu_uuid: str | None, *, trial: bool) -> dict[str, object]:
-        return {
+        spec: dict[str, object] = {
             "run_id": run_id,
             "script": str(self.script),
             "args": self.args,
@@ -55,6 +57,11 @@ class Staged:
             "device_kind": "gpu" if gpu_uuid else "cpu",
             "pin_device": True,
         }
+        if (experiment := self.overrides.experiment) and experiment.patch_of:
+            from fitscope.worker.tuning_patch import patched_spec  # LibCST is slow to import.
+
+            spec |= patched_spec(self, experiment, experiment.patch_of)
+        return spec
 
     def name_cells(self, ending: Outcome) -> Outcome:
         """Say where in a notebook it failed, and not where in the script made from it."""
@@ -108,7 +115,7 @@ class Stager:
         model = upload.rename(staged.folder / f"model{saved_model.true_suffix(upload)}")
         staged.script = staged.folder / saved_model.TRAINER_NAME
         staged.script.write_bytes(saved_model.read_trainer())
-        staged.args = [model.name]
+        staged.args, staged.is_generated = [model.name], True
         if data_id:
             staged.args.append(self._download(data_id, staged.folder / "data.npz").name)
         else:
@@ -163,6 +170,7 @@ def _stage_in_place(assignment: Assignment) -> Staged:
 def _convert_notebook(staged: Staged) -> None:
     staged.notebook = read_notebook(staged.script.read_bytes())
     staged.notices += staged.notebook.notes
+    staged.is_generated = True
     # With two suffixes it cannot be imported, so keras.ipynb does not hide Keras.
     staged.script = staged.script.with_name(f"{staged.script.name}.py")
     staged.script.write_text(staged.notebook.script, encoding="utf-8")

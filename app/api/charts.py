@@ -12,7 +12,7 @@ from fitscope.app.api.comparisons import ScriptName
 from fitscope.app.api.samples import Window
 from fitscope.app.comparing import Selection
 from fitscope.app.context import AppContext
-from fitscope.app.queue.lifecycle import find_attempt
+from fitscope.app.runs import find_attempt
 from fitscope.app.store import epochs, series
 from fitscope.charts import breakdown, load
 from fitscope.charts.comparison import Name, comparison_figure

@@ -5,10 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from fitscope.analysis.comparison import Comparison, WholeJob
+from fitscope.analysis.tuning.result import TuneResult
 from fitscope.app import comparing, jobs, runs
+from fitscope.app.api.downloads import as_attachment
 from fitscope.app.comparing import Target
 from fitscope.app.context import AppContext
 from fitscope.app.paging import Filters
+from fitscope.app.problems import NotFoundError
 from fitscope.app.queue import lifecycle, planning
 from fitscope.app.queue.request import JobRequest
 from fitscope.schemas import Job, Page
@@ -50,6 +53,19 @@ def get_comparison(
         return comparing.compare_ids(
             session, [jobs.find_row(session, job_id).id], target
         ).comparison
+
+
+@router.get("/{job_id}/patch", response_class=Response)
+def get_patch(
+    context: AppContext, job_id: str, finalist: Annotated[int, Query(ge=1, le=10)] = 1
+) -> Response:
+    """A tuning's proven diff, for `git apply`. The first finalist is the recommended one."""
+    result = _find(context, job_id).result
+    chosen = result.finalists[finalist - 1 : finalist] if isinstance(result, TuneResult) else []
+    if not (chosen and chosen[0].proven and (patch := chosen[0].patch) and patch.diff):
+        raise NotFoundError("This job has no such proven patch.")
+    headers = as_attachment("faster.patch")
+    return Response(patch.to_bytes(), media_type="application/octet-stream", headers=headers)
 
 
 @router.post("/{job_id}/cancel")

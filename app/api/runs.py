@@ -122,6 +122,14 @@ def profile_run(context: AppContext, run_id: str) -> Job:
         return jobs.find(session, job_id)
 
 
+@router.post("/{run_id}/tune", status_code=201)
+def tune_run(context: AppContext, run_id: str) -> Job:
+    """Queue a tuning of this run's script."""
+    job_id = planning.tune_run(context, run_id)
+    with context.database.read() as session:
+        return jobs.find(session, job_id)
+
+
 @router.delete("/{run_id}", status_code=204)
 def delete_run(context: AppContext, run_id: str) -> None:
     """Stops it, and removes all that it recorded and wrote. A job goes with its last run."""

@@ -10,6 +10,7 @@ from fitscope.app.context import AppContext
 from fitscope.app.pages.compare import comparison_values
 from fitscope.app.pages.job_form import prefilled_address
 from fitscope.app.pages.rendering import render, see
+from fitscope.app.pages.tuning import tuning_values
 from fitscope.app.paging import Filters
 from fitscope.app.queue import lifecycle, planning
 
@@ -35,11 +36,14 @@ def job_page(
 ) -> Response:
     with context.database.read() as session:
         job = jobs.find(session, job_id)
-        values = comparison_values(session, [job.id], target)
-    cells = values["compared"].comparison.cells
+        if job.kind == "tune":
+            values = tuning_values(job)
+        else:
+            values = comparison_values(session, [job.id], target)
+            cells = values["compared"].comparison.cells
+            values["labels"] = {run_id: cell.label for cell in cells for run_id in cell.run_ids}
     values |= {
         "job": job,
-        "labels": {run_id: cell.label for cell in cells for run_id in cell.run_ids},
         "edit_address": prefilled_address(job.request),
         "broker_down": context.broker_down.is_set(),
     }

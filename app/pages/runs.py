@@ -59,6 +59,11 @@ def profile_run(context: AppContext, run_id: str) -> Response:
         return see(f"/runs/{jobs.find(session, job_id).runs[0].id}#profile")
 
 
+@router.post("/{run_id}/tune")
+def tune_run(context: AppContext, run_id: str) -> Response:
+    return see(f"/jobs/{planning.tune_run(context, run_id)}")
+
+
 @router.post("/{run_id}/delete")
 def delete_run(context: AppContext, run_id: str) -> Response:
     lifecycle.delete_run(context, run_id)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fitscope.analysis.comparison.verdict import LITTLE_GAIN
-from fitscope.app.queue.grid import PlannedRun, at_batch_size, interleave
+from fitscope.app.queue.grid import at_batch_size, interleave
 from fitscope.app.queue.request import MAX_BATCH_SIZE, MAX_RUNS
+from fitscope.recording.overrides import PlannedRun
 from fitscope.schemas import RunBrief
 
 # One could be noise.

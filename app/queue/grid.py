@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fitscope.app.problems import InvalidError, quoted
 from fitscope.app.queue.request import BATCH_SIZE_PLACEHOLDER, MAX_RUNS, JobRequest
-from fitscope.recording.overrides import Constant, Overrides
+from fitscope.recording.overrides import Constant, Overrides, PlannedRun
 from fitscope.workloads.source import LONGEST_TEXT
 
 AUTO_START = 16
@@ -25,12 +25,6 @@ AXES = {
 }
 
 
-class PlannedRun(NamedTuple):
-    device: str
-    overrides: Overrides
-    repeat: int = 1
-
-
 class _Choice(NamedTuple):
     """One value on one axis."""
 
@@ -42,6 +36,9 @@ class _Choice(NamedTuple):
 def plan(request: JobRequest, devices: Sequence[str], resolve: Resolver) -> list[PlannedRun]:
     """With an automatic range, only the first round of the first sizes."""
     fixed = _constants(request, resolve)
+    if request.kind == "tune":
+        _check_clashes(request, {}, fixed, has_sizes=False)
+        return [PlannedRun(devices[0], _combine(request, fixed, []))]
     sizes = request.batch_sizes or ([AUTO_START] if request.auto_range else [])
     axes = {
         "batch_sizes": [_Choice("batch_size", size) for size in sizes],
@@ -67,7 +64,7 @@ def is_trial(request: JobRequest, runs: Sequence[PlannedRun]) -> bool:
     asks_for_one = (
         request.trial or request.quick or request.profile or request.auto_range or request.fit
     )
-    return bool(asks_for_one or len(runs) > 1)
+    return bool(asks_for_one or request.kind != "train" or len(runs) > 1)
 
 
 def interleave(cells: Sequence[PlannedRun], rounds: range) -> list[PlannedRun]:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from fitscope.app.context import Context
 from fitscope.app.problems import ConflictError, NotFoundError, quoted
+from fitscope.app.queue import tuning
 from fitscope.app.queue.run_rows import extend_range
 from fitscope.app.store import series
 from fitscope.app.store.database import after_commit
@@ -28,11 +29,6 @@ def lock_run(session: Session, run_id: str) -> RunRow:
     if run := session.scalar(select(RunRow).where(is_it).with_for_update()):
         return run
     raise NotFoundError(f"There is no run {quoted(run_id)}.")
-
-
-def find_attempt(session: Session, run: RunRow, number: int) -> AttemptRow | None:
-    query = select(AttemptRow).where(AttemptRow.run_key == run.key, AttemptRow.number == number)
-    return session.scalar(query)
 
 
 def end_attempt(
@@ -125,11 +121,13 @@ def _delete(context: Context, session: Session, runs: list[RunRow]) -> None:
 
 def _refresh_job(context: Context, session: Session, job_id: str) -> None:
     job = session.scalars(select(JobRow).where(JobRow.id == job_id)).one()
+    if job.kind == "tune":
+        tuning.follow_up(session, job)
     query = select(RunRow.status, RunRow.error_kind).where(RunRow.job_id == job_id).distinct()
     outcomes = [(status, kind) for status, kind in session.execute(query)]
     if not outcomes:
         session.delete(job)
         context.hub.announce(session, "job", job_id=job_id, status="deleted")
-    elif (status := job_status(outcomes)) != job.status:
+    elif (status := job_status(outcomes, job.kind)) != job.status:
         job.status = status
         context.hub.announce(session, "job", job_id=job_id, status=status)

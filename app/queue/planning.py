@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
+from fitscope.analysis.tuning.procedure import first_trial
 from fitscope.app import devices, jobs, runs
 from fitscope.app.context import Context
 from fitscope.app.problems import ConflictError, InvalidError, quoted
 from fitscope.app.queue import grid, inputs, parameters
-from fitscope.app.queue.request import JobRequest
+from fitscope.app.queue.request import DEFAULT_BUDGET_SECONDS, JobRequest
 from fitscope.app.queue.run_rows import add_runs, search_text
 from fitscope.app.store.database import after_commit
 from fitscope.app.store.tables import DeviceRow, HostRow, JobRow
-from fitscope.recording.overrides import Overrides
+from fitscope.recording.overrides import DeviceKind, Overrides
 from fitscope.schemas import Workload, new_id
 
 _NOT_QUEUED = "This did not come from the queue. Start it again where it ran."
@@ -22,7 +23,7 @@ _NOT_QUEUED = "This did not come from the queue. Start it again where it ran."
 
 class Target(NamedTuple):
     device: str
-    kind: str
+    kind: DeviceKind
     name: str | None
 
 
@@ -31,14 +32,18 @@ def submit(context: Context, request: JobRequest) -> str:
     workload = inputs.choose_workload(context, request)  # Before the lock: it may open a project.
     with context.database.write() as session:
         data = inputs.hold_uploads(session, workload, request.data)
-        targets = _find_targets(session, request.devices)
+        targets = _find_targets(session, request.devices, all_kinds=request.kind == "tune")
         names = [target.device for target in targets]
         planned = grid.plan(request, names, parameters.resolver(workload))
+        if request.kind == "tune":
+            others = {target.device: target.kind for target in targets[1:]}
+            budget = request.budget_seconds or DEFAULT_BUDGET_SECONDS
+            planned = [first_trial(planned[0], budget, others)]
         name = (request.name or "").strip() or (workload.id if workload.built_in else workload.name)
         job_id = new_id()
         job = JobRow(
             id=job_id,
-            kind="train",
+            kind=request.kind,
             name=name,
             workload=workload.id,
             status="queued",
@@ -76,6 +81,8 @@ def repeat_run(context: Context, run_id: str, *, profile: bool = False) -> str:
             raise ConflictError(_NOT_QUEUED)
         asked = jobs.find(session, run.job_id).request
     overrides = Overrides(**run.overrides)
+    if overrides.experiment:
+        raise ConflictError("This is one trial of a tuning. Run its job again.")
     fields = {
         **asked,  # With any placeholder in its arguments, for a copy at another value.
         **{axis: getattr(overrides, field) for axis, field in grid.AXES.items()},
@@ -92,17 +99,35 @@ def repeat_run(context: Context, run_id: str, *, profile: bool = False) -> str:
     return submit(context, JobRequest.model_validate(fields))
 
 
+def tune_run(context: Context, run_id: str) -> str:
+    """Queue a tuning of the script as it is written, with that run's arguments and constants."""
+    with context.database.read() as session:
+        run = runs.find_row(session, run_id)
+        if run.job_id is None or run.source != "queue":
+            raise ConflictError("The server does not have this script. Use `fitscope tune` on it.")
+        online = {row.kind for row in devices.all_rows(session) if devices.is_online(row)}
+    overrides = Overrides(**run.overrides)
+    fields = {
+        **{name: getattr(run, name) for name in ("workload", "args", "entry", "data", "name")},
+        "kind": "tune",
+        "devices": [run.device, *sorted(online - {run.device_kind})],
+        "parameters": overrides.constants,
+        "fit": overrides.fit,
+    }
+    return submit(context, JobRequest.model_validate(fields))
+
+
 def _script_name(workload: Workload) -> str:
     if workload.built_in:
         return workload.id
     return f"{workload.file_name}/{workload.entry}" if workload.entry else workload.file_name
 
 
-def _find_targets(session: Session, names: list[str]) -> list[Target]:
+def _find_targets(session: Session, names: list[str], *, all_kinds: bool) -> list[Target]:
     known = devices.all_rows(session)
     if not names:
         has_gpu = any(row.kind == "gpu" and devices.is_online(row) for row in known)
-        names = ["gpu" if has_gpu else "cpu"]
+        names = (["gpu", "cpu"] if all_kinds else ["gpu"]) if has_gpu else ["cpu"]
     targets: dict[frozenset[str], Target] = {}
     for name in names:
         target, members = _find_target(session, name.strip(), known)
@@ -110,20 +135,24 @@ def _find_targets(session: Session, names: list[str]) -> list[Target]:
     return list(targets.values())
 
 
+def _kind_of(row: DeviceRow) -> DeviceKind:
+    return "gpu" if row.kind == "gpu" else "cpu"
+
+
 def _find_target(
     session: Session, name: str, known: list[DeviceRow]
 ) -> tuple[Target, frozenset[str]]:
     for row in known:
         if row.id == name:
-            return Target(row.id, row.kind, row.name), frozenset([row.id])
+            return Target(row.id, _kind_of(row), row.name), frozenset([row.id])
     kind = name.lower()
     of_kind = [row for row in known if row.kind == kind]
     if choices := [row for row in of_kind if devices.is_online(row)] or of_kind:
         model = Counter(row.name for row in choices).most_common(1)[0][0]
         members = frozenset(row.id for row in choices if row.name == model)
-        return Target(kind, kind, model), members
+        return Target(kind, _kind_of(choices[0]), model), members
     if kind == "cpu":  # Every worker has one, and the first may be about to report.
-        return Target(kind, kind, None), frozenset()
+        return Target(kind, "cpu", None), frozenset()
     if kind == "gpu":
         notes = {note for (note,) in session.query(HostRow.gpu_note) if note}
         raise InvalidError({"devices": " ".join(["No worker has a GPU.", *sorted(notes)])})

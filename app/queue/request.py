@@ -14,13 +14,14 @@ from pydantic import (
 )
 
 from fitscope.app.queue import typed_lists
-from fitscope.recording.overrides import Backend, Precision
+from fitscope.recording.overrides import Backend, JobKind, Precision
 from fitscope.recording.values import Text, storable
 
 MAX_RUNS = typed_lists.MOST_ITEMS
 MAX_BATCH_SIZE = 2**24
 MAX_EPOCHS = 10**7
 BATCH_SIZE_PLACEHOLDER = "{batch_size}"
+DEFAULT_BUDGET_SECONDS = 300
 
 _LONGEST_ARGUMENTS = 10_000
 _AUTO = re.compile(r"\bauto(matic)?\b", re.IGNORECASE)
@@ -35,6 +36,8 @@ _PRECISIONS = {
     **dict.fromkeys(("mixed_bfloat16", "bf16"), "mixed_bfloat16"),
 }
 _BACKENDS = {"tensorflow": "tensorflow", "tf": "tensorflow", "jax": "jax"}
+_OF_ANY_KIND = {"workload", "kind", "args", "entry", "data", "name", "devices", "parameters", "fit"}
+_OF_TUNING = {*_OF_ANY_KIND, "epochs", "budget_seconds", "trial"}
 _WORDS: dict[str, tuple[dict[str, Any], str]] = {
     "precisions": (_PRECISIONS, "float32, mixed_float16 or mixed_bfloat16"),
     "xla": ({"off": False, "false": False, "on": True, "true": True}, "off or on"),
@@ -64,6 +67,7 @@ class JobRequest(BaseModel):
 
     workload: Text = Field(min_length=1, max_length=1000)
     """A built-in workload's id, an upload's, or the absolute path of a .py on the worker's disk."""
+    kind: JobKind = "train"
     args: list[Text] = []
     """A list, or text to split as a shell would. `{batch_size}` becomes the run's batch size."""
     entry: Text | None = Field(None, max_length=1100)
@@ -98,6 +102,20 @@ class JobRequest(BaseModel):
     """For each run. Left out: none."""
     trial: bool = False
     """End with the script's first `fit`, and discard its saves. Several runs are always trials."""
+    budget_seconds: float | None = Field(None, ge=10, le=10**6)
+    """How long a tuning may take. Left out: five minutes."""
+
+    @field_validator("*")
+    @classmethod
+    def _check_it_suits_the_kind(cls, value: Any, info: ValidationInfo) -> Any:
+        name, is_tuning = info.field_name or "", info.data.get("kind") == "tune"
+        if value == cls.model_fields[name].default or "kind" not in info.data:
+            return value
+        if is_tuning and name not in _OF_TUNING:
+            raise ValueError("A tuning chooses its own settings and trials, so leave this out")
+        if name == "budget_seconds" and not is_tuning:
+            raise ValueError("Only a job of the kind tune has a budget")
+        return value
 
     @field_validator("args", mode="before")
     @classmethod

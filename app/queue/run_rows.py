@@ -10,11 +10,12 @@ from sqlalchemy.orm import Session
 from fitscope.analysis.headline import Headline
 from fitscope.app.queue import auto_range
 from fitscope.app.queue.auto_range import Tried
-from fitscope.app.queue.grid import PlannedRun, fill_arguments
+from fitscope.app.queue.grid import fill_arguments
 from fitscope.app.store.tables import JobRow, RunRow
+from fitscope.recording.overrides import PlannedRun
 from fitscope.schemas import ACTIVE, RunBrief, new_id
 
-_OF_DEVICE = ("device_kind", "device_name", "script", "entry", "data", "trial")
+OF_DEVICE = ("device_kind", "device_name", "script", "entry", "data", "trial")
 
 
 def search_text(*parts: str | None) -> str:
@@ -28,9 +29,9 @@ def add_runs(
     planned: Sequence[PlannedRun],
     by_device: Mapping[str, Mapping[str, Any]],
 ) -> None:
-    """`by_device` has the columns in `_OF_DEVICE`."""
+    """`by_device` has the columns in `OF_DEVICE`."""
     now = time.time()
-    for device, overrides, repeat in planned:
+    for device, overrides, repeat, time_limit in planned:
         run_id, columns = new_id(), by_device[device]
         hardware = (device, columns["device_kind"], columns["device_name"])
         run = RunRow(
@@ -44,7 +45,7 @@ def add_runs(
             overrides=overrides.model_dump(exclude_defaults=True),
             args=fill_arguments(job.request.get("args", []), overrides.arguments),
             repeat=repeat,
-            time_limit_seconds=job.request.get("time_limit_seconds"),
+            time_limit_seconds=time_limit or job.request.get("time_limit_seconds"),
             created_at=now,
             **columns,
         )
@@ -57,7 +58,7 @@ def extend_range(session: Session, job: JobRow) -> None:
     rows = session.scalars(select(RunRow).where(RunRow.job_id == job.id).order_by(RunRow.key)).all()
     if not any(row.status in ACTIVE or row.cancel_requested for row in rows):
         planned = auto_range.next_runs([*map(_tried, rows)], job.request.get("repeats", 1))
-        by_device = {row.device or "": {k: getattr(row, k) for k in _OF_DEVICE} for row in rows}
+        by_device = {row.device or "": {k: getattr(row, k) for k in OF_DEVICE} for row in rows}
         add_runs(session, job, planned, by_device)
 
 

@@ -98,6 +98,8 @@ class JobRow(Base):
     search_text: Mapped[str]
     status: Mapped[str]
     request: Mapped[Object]
+    result: Mapped[Object | None]
+    """Kept as it was concluded, since a later version might have run other trials."""
     created_at: Mapped[float]
 
 

@@ -10,11 +10,12 @@ from fitscope.analysis.findings import Badge, Diagnosis, Finding
 from fitscope.analysis.load import Load
 from fitscope.analysis.timeline import Timeline
 from fitscope.analysis.timing import Timing
+from fitscope.analysis.tuning.result import TuneResult
 from fitscope.recording.checkup import Checkup, CheckupState
 from fitscope.recording.events import FailureKind, OtherProcess, Source
 from fitscope.recording.evidence import Evidence
 from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
-from fitscope.recording.overrides import Constant, DeviceKind, Overrides
+from fitscope.recording.overrides import Constant, DeviceKind, JobKind, Overrides
 from fitscope.recording.values import Json, Record
 from fitscope.workloads.limits import Kind
 
@@ -28,7 +29,7 @@ def new_id() -> str:
     return secrets.token_hex(6)
 
 
-def job_status(runs: Iterable[tuple[str, str | None]]) -> Status:
+def job_status(runs: Iterable[tuple[str, str | None]], kind: str = "train") -> Status:
     """From each run's status and kind of error."""
     outcomes = set(runs)
     statuses = {status for status, _ in outcomes}
@@ -38,8 +39,10 @@ def job_status(runs: Iterable[tuple[str, str | None]]) -> Status:
         return "running"
     if "cancelled" in statuses:
         return "cancelled"
+    if kind == "tune":  # A candidate that fails is one of its findings.
+        return "succeeded" if "succeeded" in statuses else "failed"
     # That a batch size does not fit is one of the answers that a job is run to get.
-    failures = {kind for status, kind in outcomes if status == "failed"} - {"out_of_memory"}
+    failures = {error for status, error in outcomes if status == "failed"} - {"out_of_memory"}
     return "failed" if failures or "succeeded" not in statuses else "succeeded"
 
 
@@ -146,7 +149,7 @@ class RunBrief(Timing):
     name: str = Field(examples=["tabular-mlp"])
     source: Source = "queue"
     """`command` is `fitscope run`. `callback` is `fitscope.Callback` or `fitscope.record`.
-    `sweep` is `fitscope sweep`, and `log` is pasted output."""
+    `sweep` is `fitscope sweep`, `tune` or `latency`, and `log` is pasted output."""
     script: str | None = Field(None, examples=["train.py"])
     """A built-in's id or a file's name, which stays the same as the file is edited."""
     workload: str | None = Field(None, examples=["tabular-mlp"])
@@ -233,9 +236,9 @@ class Run(RunBrief):
 
 class Job(Record):
     id: str = Field(examples=["9b3d6f20c1aa"])
-    kind: Literal["train"] = "train"
+    kind: JobKind = "train"
     source: Source = "queue"
-    """`sweep` is `fitscope sweep`, whose runs appear one by one as they start."""
+    """`sweep` is a command with no queue, whose runs appear one by one as they start."""
     name: str = Field(examples=["tabular-mlp"])
     workload: str = Field(examples=["tabular-mlp"])
     status: Status
@@ -250,6 +253,8 @@ class Job(Record):
     seconds_left: float | None = None
     """An estimate from the runs so far, which leaves out any wait for other jobs."""
     runs: list[RunBrief] = []
+    result: TuneResult | None = None
+    """Of a tuning, so far."""
 
 
 class Output(Record):

@@ -60,6 +60,15 @@ def job_seconds_left(runs: Sequence[RunBrief], now: float) -> float | None:
     return cpu_seconds + max(gpu_seconds.values(), default=0) if active else None
 
 
+def budget_outlook(runs: Sequence[RunBrief], now: float) -> tuple[float, float | None]:
+    """Of a tuning: the fraction of its budget that is spent, and the most that is left."""
+    first = runs[0].overrides.experiment
+    if not (first and first.budget_seconds):
+        return 0, None
+    spent = sum(max(0, (run.ended_at or now) - run.started_at) for run in runs if run.started_at)
+    return min(1, spent / first.budget_seconds), max(0, first.budget_seconds - spent)
+
+
 def _groups(run: RunBrief) -> list[object]:
     cell = run.device, run.overrides.model_dump_json()
     return [cell, (run.device, run.overrides.batch_size), run.device, ()]

@@ -1,6 +1,5 @@
 """The commands that compare: a sweep on this machine, and two results."""
 
-import os
 import sys
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import typer
 
 from fitscope.cli import options
 from fitscope.errors import FitscopeError
-from fitscope.interpreter import find_interpreter
 
 commands = typer.Typer()
 
@@ -44,7 +42,8 @@ def sweep(
     html_file: options.HtmlFile = None,
     csv_file: options.CsvFile = None,
 ) -> None:
-    from fitscope.cli.local_sweep import read_request, run_sweep
+    from fitscope.cli.local_job import LocalJob, read_request
+    from fitscope.cli.local_sweep import run_sweep
     from fitscope.cli.results import deliver
 
     files = {"json": json_file, "html": html_file, "csv": csv_file}
@@ -69,10 +68,10 @@ def sweep(
         name=name,
         time_limit_seconds=time_limit,
     )
-    given_python = python or os.environ.get("FITSCOPE_PYTHON")
-    result = run_sweep(request, find_interpreter(given_python) if given_python else None)
-    deliver(result.job, result.lines, files, result.samples)
-    raise typer.Exit({"succeeded": 0, "cancelled": 130}.get(result.job.status, 1))
+    job = LocalJob(request, python)
+    result = run_sweep(job)
+    deliver(result, [*job.failure_lines, job.whereabouts], files, job.samples)
+    raise typer.Exit(options.exit_code(result.status))
 
 
 @commands.command()

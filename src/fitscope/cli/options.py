@@ -53,6 +53,10 @@ Vary = Annotated[
 Identifier = Annotated[str, typer.Argument(metavar="ID", help="Of a job or a run.")]
 
 
+def exit_code(status: str) -> int:
+    return {"succeeded": 0, "cancelled": 130}.get(status, 1)
+
+
 def read_constants(given: list[str] | None) -> dict[str, str]:
     if bad := [text for text in given or [] if "=" not in text]:
         raise FitscopeError(f"--set takes NAME=VALUE, not “{bad[0]}”.")

@@ -1,26 +1,24 @@
 """Prints jobs, runs and lists. Users' text is never read as markup or as a terminal's codes."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TextIO
-
-from rich.console import Console
-from rich.table import Column, Table
 
 from fitscope import report, units
 from fitscope.analysis.comparison import Cell, Comparison
 from fitscope.analysis.comparison.quality import Quality
 from fitscope.analysis.comparison.wording import describe_ratio
 from fitscope.analysis.findings import describe_badge
+from fitscope.analysis.tuning.result import TuneResult
 from fitscope.cli.options import write_text
+from fitscope.cli.tables import print_table
+from fitscope.cli.tuning_report import print_tuning
 from fitscope.client import Client
 from fitscope.schemas import Device, Job, Run, RunBrief, Workload
 
 Item = RunBrief | Job | Device | Workload
-
-_FIGURES = ("Batch", "Epoch time (s)", "Samples/s", "Runs", "To target", "Whole fit")
 
 
 def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
@@ -29,7 +27,10 @@ def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
         write_text(json_file, whole.model_dump_json(indent=1))
         if str(json_file) == "-":
             return
-    if isinstance(item, Job) and len(item.runs) > 1:
+    if isinstance(item, Job) and isinstance(item.result, TuneResult):
+        print_tuning(item.result, sys.stdout)
+        print(f"{client.url}/jobs/{item.id}")
+    elif isinstance(item, Job) and len(item.runs) > 1:
         _print_job(client, item)
     else:
         run = client.run(item.runs[0]) if isinstance(item, Job) else item
@@ -40,7 +41,7 @@ def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
 
 def print_list(items: Sequence[Item], noun: str) -> None:
     if items:
-        _print_table(map(_row, items), sys.stdout)
+        print_table(map(_row, items), sys.stdout)
     else:
         print(f"No {noun}.")
 
@@ -49,7 +50,7 @@ def print_comparison(comparison: Comparison, stream: TextIO, *, with_verdict: bo
     cells, quality = comparison.cells, comparison.quality
     rows = [_cell_row(cell, quality) for cell in cells]
     filled = [name for name in rows[0] if any(row[name] not in ("", units.UNKNOWN) for row in rows)]
-    _print_table(({name: row[name] for name in filled} for row in rows), stream)
+    print_table(({name: row[name] for name in filled} for row in rows), stream)
     verdict = [*comparison.verdict.sentences, *(quality.sentences if quality else [])]
     errors, said = dict.fromkeys(cell.error for cell in cells), " ".join(comparison.warnings)
     paragraphs = (
@@ -111,22 +112,3 @@ def _row(item: Item) -> dict[str, str]:
         "Samples/s": units.number(item.samples_per_second),
         "Diagnosis": describe_badge(item.badge),
     }
-
-
-def _print_table(rows: Iterable[dict[str, str]], stream: TextIO) -> None:
-    rows = list(rows)
-    columns = [
-        Column(
-            name,
-            justify="right" if name in _FIGURES else "left",
-            no_wrap=name == "Id",
-            overflow="fold",
-        )
-        for name in rows[0]
-    ]
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(report.plain, row.values()))
-    console = Console(file=stream, markup=False, emoji=False, highlight=False)
-    console.width = console.width if console.is_terminal else 1000  # One line a row, for grep.
-    console.print(table)

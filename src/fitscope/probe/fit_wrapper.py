@@ -171,7 +171,9 @@ class _RunningFit:
 
     def attach(self, recorder: Recorder, callback_list: Any) -> None:
         call, observer = self._call, None if self._nested else self
-        make_meter: Callable[..., FitMeter] | None = FitMeter if self._nested else None
+        make_meter: Callable[..., FitMeter] | None = None
+        if self._nested or not self._wrapper.overrides.plan.is_diagnosed:
+            make_meter = FitMeter
         if self._quick:
             make_meter = functools.partial(QuickMeter, call=call, end=self._wrapper.end)
         elif (request := self._wrapper.profile) and request.is_open and not self._nested:

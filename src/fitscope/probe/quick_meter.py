@@ -45,6 +45,7 @@ class QuickMeter(FitMeter):
         self._validation_passes = 0
         self._validation_wall_began = 0.0
         self._earlier_logs: Any = None
+        self._losses: dict[int, Any] = {}
 
     def abandon(self, error: Exception) -> None:
         self._end(OverrideError(f"The quick trial could not be timed: {error!r}. Run a full one."))
@@ -57,7 +58,8 @@ class QuickMeter(FitMeter):
             self._end(OverrideError("The fit ended before a step after its first could be timed."))
         for message in notices_for(fields, evidence, self._call, self._fit):
             self._reporter.notice(message)
-        self._reporter.write("projection", fit=self._fit.number, **fields)
+        losses = {str(step): _finite(loss) for step, loss in self._losses.items()}
+        self._reporter.write("projection", fit=self._fit.number, losses=losses, **fields)
         if self.active:
             self.finish()
         self._end(None)
@@ -76,6 +78,9 @@ class QuickMeter(FitMeter):
         super().after_step()
         if self._epochs_begun > 1:
             return
+        steps = loop.calls * loop.steps_per_call
+        if steps & (steps - 1) == 0 and "loss" in (self._logs or {}):
+            self._losses[steps] = self._logs["loss"]  # read later, since that waits for the device
         if loop.calls == 1 and loop.input_seen:
             evidence.first_wait_seconds = loop.input_seconds
         # The last call may be a short one.
@@ -181,6 +186,12 @@ class QuickMeter(FitMeter):
                     "compiled. Give the batches one shape, or run a full trial."
                 )
             )
+
+
+def _finite(loss: Any) -> float | None:
+    with contextlib.suppress(TypeError, ValueError):  # a step of the script's own may log anything
+        return float(loss) if math.isfinite(float(loss)) else None
+    return None
 
 
 def _validation_steps(model: Any) -> int | None:

@@ -55,8 +55,10 @@ def run(spec: Mapping[str, Any]) -> int:
         spec.get("run_id"),
         overrides,
         spec.get("device_kind"),
-        spec.get("calibration_folder"),
+        spec.get("calibration_folder") if overrides.plan.is_diagnosed else None,
     )
+    if spec.get("patch"):
+        reporter.write("evidence", patch=spec["patch"])
     Session.current = session
     if overrides.plan.trial:
         _redirect_writes(

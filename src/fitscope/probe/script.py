@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import io
+import linecache
 import os
 import runpy
 import sys
 from collections.abc import Callable, Mapping
 from importlib.machinery import BuiltinImporter, SourceFileLoader
+from importlib.util import decode_source
 from types import CodeType, ModuleType
 from typing import Any, Optional, cast
 
@@ -38,7 +41,8 @@ def execute_as_main(spec: Mapping[str, Any], rewrite: Rewrite) -> None:
         _look_first_in(location, even_if_unsafe=True)
         _run_module("__main__", main, rewrite, sets_argv=False)
         return
-    code = _compile(_read(location), location, rewrite)
+    source = _stand_in(location, spec["source"]) if spec.get("source") else _read(location)
+    code = _compile(source, location, rewrite)
     loader = SourceFileLoader("__main__", location)
     vars(main).update(__file__=location, __cached__=None, __loader__=loader)
     _look_first_in(os.path.dirname(os.path.realpath(path)))
@@ -78,6 +82,14 @@ def _read(location: str) -> bytes:
     except OSError as error:
         message = f"can't open file {location!r}: [Errno {error.errno}] {error.strerror}"
         raise UnreadableScriptError(message) from None
+
+
+def _stand_in(location: str, text: str) -> bytes:
+    """A patched script's bytes, as Latin-1. AutoGraph and tracebacks must read these lines too."""
+    source = text.encode("latin-1")
+    lines = io.StringIO(decode_source(source)).readlines()
+    linecache.cache[location] = (len(source), None, lines, location)  # no time, so never stale
+    return source
 
 
 def _compile(source: bytes | str, filename: str, rewrite: Rewrite) -> CodeType:

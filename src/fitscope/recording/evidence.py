@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from fitscope.recording.checkup import Checkup
 from fitscope.recording.log_evidence import LogEvidence
 from fitscope.recording.measurements import Epoch, Place
+from fitscope.recording.tuning import Patch
 from fitscope.recording.values import Count, Ordinal, Record, Seconds, Text, UnixTime
 
 
@@ -66,6 +67,8 @@ class InputStage(Record):
     place: Place | None = None
     """Of the function that it applies, or else of the call that added it."""
     is_parallel: bool | None = None
+    is_random: bool = False
+    """True if its function has one of TensorFlow's random operations."""
     buffer_size: Count | None = None
     share: NonNegativeFloat | None = None
     """Of the pipeline's own time, where that was measured."""
@@ -125,3 +128,5 @@ class Evidence(Record):
     checkup: Checkup | None = None
     """The doctor's, for a run that did not get its GPU."""
     log: LogEvidence | None = None
+    patch: Patch | None = None
+    """In a tuning's proof, the edits that the script ran with."""

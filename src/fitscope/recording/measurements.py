@@ -144,6 +144,8 @@ class Projection(Record):
     samples_per_second: float | None = None
     compile_seconds: Seconds | None = None
     """What the first epoch would take on top of `epoch_seconds`."""
+    losses: dict[Count, float | None] = {}
+    """The first epoch's mean loss so far, after 1, 2, 4 and so on steps. Null is not finite."""
 
 
 class Calls(Record):

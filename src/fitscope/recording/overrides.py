@@ -1,10 +1,12 @@
 """What a job changes in a run, from outside its script."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from fitscope.recording.tuning import Experiment
 from fitscope.recording.values import Json, Ordinal, Record, Text
 
 DeviceKind = Literal["cpu", "gpu"]
+JobKind = Literal["train", "tune", "latency"]
 Constant = bool | int | float | Text
 Precision = Literal["float32", "mixed_float16", "mixed_bfloat16"]
 Backend = Literal["tensorflow", "jax", "torch"]
@@ -31,26 +33,40 @@ class Overrides(Record):
     """Capture a few steps with TensorFlow's profiler."""
     fit: int | None = None
     """Which call of `fit` a trial times. Null is the first."""
+    experiment: Experiment | None = None
+    """In a tuning, what this trial is for and what it changes."""
 
     def settings(self) -> dict[str, Constant]:
         """Those that can bear on speed, but the batch size. The script's own are `script:NAME`."""
         own = {k: v for k, v in self.arguments.items() if k != "batch_size"} | self.constants
         chosen = {name: value for name in _AXES if (value := getattr(self, name)) is not None}
+        if self.experiment:
+            own |= {name: str(value) for name, value in self.experiment.changes.items()}
         return chosen | {f"script:{name}": value for name, value in own.items()}
 
 
+class PlannedRun(NamedTuple):
+    device: str
+    overrides: Overrides
+    repeat: int = 1
+    time_limit_seconds: float | None = None
+    """In place of the job's."""
+
+
 class Plan(Record):
-    """A run's place in a sweep that was made without a server."""
+    """A run's place in a job that was made without a server."""
 
     job_id: Text
     job_name: Text
+    job_kind: JobKind = "train"
     request: dict[Text, Json] = {}
     device: Text
     device_kind: DeviceKind
     overrides: Overrides
     args: list[Text] = []
     repeat: Ordinal = 1
+    time_limit_seconds: float | None = None
 
     def run_fields(self) -> dict[str, Any]:
-        fields = self.model_dump(exclude={"job_name", "request"})
+        fields = self.model_dump(exclude={"job_name", "job_kind", "request"})
         return fields | {"name": self.job_name, "trial": True}

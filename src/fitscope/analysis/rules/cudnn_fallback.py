@@ -3,17 +3,9 @@
 from fitscope.analysis.comparison.wording import join
 from fitscope.analysis.rules.case import Case
 from fitscope.analysis.rules.rule import Hit, rule
+from fitscope.probe.changes.cudnn import obstacles, recurrent_kind
 from fitscope.recording.measurements import Layer
 
-_NEEDS = {
-    "activation": "tanh",
-    "recurrent_activation": "sigmoid",
-    "recurrent_dropout": 0,
-    "unroll": False,
-    "use_bias": True,
-    "reset_after": True,
-}
-_FUSED = ("LSTM", "GRU")
 _NEVER_FUSED = ("SimpleRNN", "RNN")
 # The kernel is commonly five or more times as fast as the loop.
 _GAIN = 0.8
@@ -26,37 +18,22 @@ def check(case: Case) -> Hit | None:
     warn of. Plain `dropout` is fine. On a GPU the estimate is four fifths of those layers' part of
     the step. On a CPU it is a note, as it is for a `SimpleRNN` or a cell in `RNN`, which have no
     kernel."""
-    slow = [(layer, found) for layer in case.layers if (found := _obstacles(layer, case.backend))]
+    slow = [(layer, found) for layer in case.layers if (found := obstacles(layer, case.backend))]
     if slow:
         return _describe(case, slow)
-    plain = next((layer for layer in case.layers if _kind(layer) in _NEVER_FUSED), None)
+    plain = next((layer for layer in case.layers if recurrent_kind(layer) in _NEVER_FUSED), None)
     if plain is None:
         return None
     activation = plain.settings.get("activation", "tanh")
     also = "" if activation == "tanh" else f" Nor would an LSTM with activation={activation!r}."
     return Hit(
         f"On a GPU, the layer {plain.name} has no fused kernel",
-        f"A {_kind(plain)} cannot use cuDNN, so a GPU runs it one time step at a time.{also}",
+        f"A {recurrent_kind(plain)} cannot use cuDNN, so a GPU runs it one time step at a time."
+        + also,
         "For a GPU, use an LSTM or GRU layer with its default activations.",
         only_a_note=True,
         cost=None if case.on_gpu else "Nothing on this CPU",
     )
-
-
-def _kind(layer: Layer) -> str:
-    return str(layer.settings.get("recurrent") or layer.settings.get("wraps") or layer.class_name)
-
-
-def _obstacles(layer: Layer, backend: object) -> list[tuple[str, object, object]]:
-    """Each argument, with the value that it has and the one that it needs."""
-    if _kind(layer) not in (("LSTM",) if backend == "jax" else _FUSED):
-        return []
-    found: list[tuple[str, object, object]] = [
-        (name, value, needed)
-        for name, needed in _NEEDS.items()
-        if (value := layer.settings.get(name, needed)) != needed
-    ]
-    return found + ([("use_cudnn", False, "auto")] * (layer.settings.get("use_cudnn") is False))
 
 
 def _describe(case: Case, slow: list[tuple[Layer, list[tuple[str, object, object]]]]) -> Hit:
@@ -77,6 +54,6 @@ def _describe(case: Case, slow: list[tuple[Layer, list[tuple[str, object, object
         f"The layer {join(clauses, '; ')}. Without the kernel, a GPU runs one time step at a time.",
         f"Use the values that cuDNN needs, and check that it still learns as well.{dropout}",
         {"step": _GAIN * min(1, weight)} if case.on_gpu and case.pace else {},
-        code=f"keras.layers.{_kind(first)}(..., {arguments})",
+        code=f"keras.layers.{recurrent_kind(first)}(..., {arguments})",
         cost=None if case.on_gpu else "Nothing on this CPU",
     )

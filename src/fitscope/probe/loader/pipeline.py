@@ -34,6 +34,7 @@ class Stage:
     place: Place | None = None
     is_parallel: bool | None = None
     buffer_size: int | None = None
+    is_random: bool = False
     lanes: int = 1
     """How many threads may be in its function at once."""
     python_tokens: frozenset[str] = frozenset()
@@ -45,6 +46,7 @@ class Stage:
             "name": self.name,
             "place": place_fields(self.place),
             "is_parallel": self.is_parallel,
+            "is_random": self.is_random,
             "buffer_size": self.buffer_size,
             "share": share,
         }
@@ -76,8 +78,12 @@ def _read_stage(dataset: Any) -> Stage | None:
     stage = Stage(_NAMES.get(kind) or _snake_case(kind.removeprefix("Parallel")), kind)
     if "from_generator.<locals>" in origin:
         stage.name, function = "from_generator", _generator_behind(function)
-    stage.place = _defined_at(function)
-    stage.python_tokens = frozenset(token for each in wrappers for token in _python_tokens(each))
+    stage.place = defined_at(function)
+    nodes = [node for each in wrappers for node in _nodes(each)]
+    stage.is_random = any("Random" in node.op for node in nodes)
+    stage.python_tokens = frozenset(
+        node.attr["token"].s.decode() for node in nodes if node.op in _PYTHON_OPERATIONS
+    )
     if stage.name in ("map", "interleave", "batch") or kind in _NAMES:
         _read_parallelism(stage, dataset)
     if stage.name in ("shuffle", "prefetch"):
@@ -95,18 +101,17 @@ def _read_parallelism(stage: Stage, dataset: Any) -> None:
     stage.lanes = calls if calls > 0 else os.cpu_count() or 1
 
 
-def _python_tokens(wrapper: Any) -> Iterator[str]:
+def _nodes(wrapper: Any) -> Iterator[Any]:
+    """Of its graph, but for constants, whose data can be large."""
     graph = getattr(wrapper.function, "graph", None)  # there is none in tf.data's debug mode
     if graph is None:
         return
     for operation in graph.get_operations():
-        if operation.type in _PYTHON_OPERATIONS:
-            yield operation.get_attr("token").decode()
+        if operation.type != "Const":
+            yield operation.node_def
     for nested in graph._functions.values():
         definition = getattr(nested, "cached_definition", None) or nested.definition
-        for node in definition.node_def:
-            if node.op in _PYTHON_OPERATIONS:
-                yield node.attr["token"].s.decode()
+        yield from definition.node_def
 
 
 def _generator_behind(function: Any, depth: int = 3) -> Any:
@@ -121,7 +126,7 @@ def _generator_behind(function: Any, depth: int = 3) -> Any:
     return None
 
 
-def _defined_at(function: Any) -> Place | None:
+def defined_at(function: Any) -> Place | None:
     for _ in range(10):  # through decorators
         inner = function.func if isinstance(function, functools.partial) else None
         inner = inner or getattr(function, "__wrapped__", None)

@@ -37,6 +37,8 @@ class Plan:
     batch_size_in_args: bool = False
     profile: bool = False
     profile_folder: str | None = None
+    is_diagnosed: bool = True
+    """False for a tuning's later trials, which have no time to calibrate or count FLOPs."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Overrides:
 
     def __init__(self, spec: Mapping[str, Any], reporter: Reporter) -> None:
         values = spec.get("overrides") or {}
+        experiment = values.get("experiment")
         self.plan = Plan(
             trial=bool(spec.get("trial") or values.get("quick") or values.get("fit")),
             quick=bool(values.get("quick") and not values.get("profile")),
@@ -45,6 +46,7 @@ class Overrides:
             batch_size_in_args=bool(spec.get("batch_size_in_args")),
             profile=bool(values.get("profile")),
             profile_folder=spec.get("profile_folder"),
+            is_diagnosed=not experiment or bool(experiment.get("budget_seconds")),
         )
         self._applied = Applied(reporter)
         self._active = {
@@ -52,6 +54,12 @@ class Overrides:
             for kind in _KINDS
             if values.get(kind.name) not in (None, {})
         }
+        if experiment:
+            from fitscope.probe.changes.catalogue import (
+                overrides_of,  # most runs have no use for it
+            )
+
+            self._active.update(overrides_of(experiment, self.plan, self._applied))
         self._reached_training = False
 
     @property

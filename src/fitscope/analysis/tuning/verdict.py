@@ -1,0 +1,171 @@
+"""What fresh pairs of trials prove about a set of changes."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+
+from fitscope import units
+from fitscope.analysis.comparison.statistics import ENOUGH_REPEATS, Ratio, Timings, speedup
+from fitscope.analysis.comparison.wording import factor, times
+from fitscope.analysis.timing import median_of
+from fitscope.analysis.tuning import measures, wording
+from fitscope.analysis.tuning.baseline import Baseline, Contender, stretched
+from fitscope.analysis.tuning.result import Finalist, Side
+from fitscope.probe.changes.catalogue import in_order
+from fitscope.recording.tuning import Changes, Patch, Snippet
+from fitscope.schemas import Run
+
+LEAST_GAIN = 1.05
+
+_LEAST_SPREAD = 1e-3
+"""Of the loss, for a baseline whose seeds hardly differ."""
+
+
+@dataclass
+class Pairs:
+    contender: Contender
+    epochs: int | None
+    runs: list[tuple[Run, Run]] = field(default_factory=list)
+    """The baseline's and its own, with one seed."""
+    fault: str | None = None
+    patch_fault: str | None = None
+
+
+def changes_to_hand_over(baseline: Baseline, contender: Contender) -> Changes:
+    """With the further epochs that it needs, unless early stopping already leaves room."""
+    own = baseline.settings.script_epochs or baseline.real_epochs
+    needed = stretched(baseline.real_epochs if baseline.stops_early else own, contender)
+    return contender.changes | ({"epochs": needed} if needed > own else {})
+
+
+def ratio_of(pairs: Pairs) -> Ratio:
+    before, after = (
+        Timings({n: _steady_total(pair[side]) for n, pair in enumerate(pairs.runs)}, "this job")
+        for side in (0, 1)
+    )
+    return speedup(after, before)
+
+
+def without_pairs(baseline: Baseline, contender: Contender, needed_seconds: float) -> Finalist:
+    finalist = _finalist(baseline, contender)
+    finalist.verdict = (
+        f"Not proven. A short trial was {factor(baseline.gain(contender))}× as fast, but the "
+        f"budget had no room for the proof. It needs about {units.rough_duration(needed_seconds)}."
+    )
+    return finalist
+
+
+def from_pairs(baseline: Baseline, pairs: Pairs) -> Finalist:
+    finalist = _finalist(baseline, pairs.contender)
+    finalist.pairs, finalist.epochs_checked = len(pairs.runs), pairs.epochs
+    if pairs.fault or len(pairs.runs) < ENOUGH_REPEATS:
+        cause = f"It failed: {pairs.fault}" if pairs.fault else "The baseline failed too often."
+        finalist.verdict = f"Not proven. {cause}"
+        return finalist
+    ratio = ratio_of(pairs)
+    finalist.speedup, finalist.interval = ratio.speedup, ratio.interval
+    before, after = zip(*pairs.runs, strict=True)
+    finalist.before = _side(before, baseline, baseline.real_epochs)
+    finalist.after = _side(after, baseline, stretched(baseline.real_epochs, pairs.contender))
+    finalist.break_even_epochs = _break_even(finalist, pairs.contender.stretch)
+    _check(finalist, baseline, pairs)
+    objection = _objection(finalist, ratio, baseline, pairs)
+    finalist.proven = objection is None
+    finalist.verdict = objection or wording.describe_claim(finalist, ratio, baseline.metric)
+    if finalist.proven:
+        finalist.patch = _patch(finalist, pairs)
+    return finalist
+
+
+def _finalist(baseline: Baseline, contender: Contender) -> Finalist:
+    changes = changes_to_hand_over(baseline, contender)
+    return Finalist(
+        keeps_mathematics=contender.keeps_mathematics,
+        changes=changes,
+        description=wording.describe_changes(changes),
+        cautions=[change.caution for change, _ in in_order(changes) if change.caution],
+    )
+
+
+def _steady_total(run: Run) -> float:
+    if run.projected:
+        return measures.pace_seconds(run) or math.nan
+    return (measures.steady_seconds(run) or math.nan) * len(measures.whole_epochs(run))
+
+
+def _side(runs: Iterable[Run], baseline: Baseline, epochs: int) -> Side:
+    runs = list(runs)
+    losses = _losses(runs, baseline)
+    return Side(
+        epoch_seconds=median_of(map(measures.steady_seconds, runs)),
+        warmup_seconds=median_of(run.warmup_seconds for run in runs),
+        epochs=epochs,
+        total_seconds=median_of(measures.total_seconds(run, epochs) for run in runs),
+        loss=fmean(losses) if losses else None,
+        run_ids=[run.id for run in runs],
+    )
+
+
+def _losses(runs: list[Run], baseline: Baseline) -> list[float]:
+    """Empty unless every run has one. Quick trials stop at different points, so they have none."""
+    losses = [None if run.projected else measures.lowest_loss(run, baseline.metric) for run in runs]
+    return [] if None in losses else [each for each in losses if each is not None]
+
+
+def _break_even(finalist: Finalist, stretch: float) -> int | None:
+    starts = []
+    for side in (finalist.before, finalist.after):
+        if not (side.total_seconds and side.epoch_seconds and side.epochs):
+            return None
+        starts.append((side.total_seconds - side.epochs * side.epoch_seconds, side.epoch_seconds))
+    (old_start, old), (new_start, new) = starts
+    saving = old - new * stretch
+    return max(1, math.ceil((new_start - old_start) / saving)) if saving > 0 else None
+
+
+def _check(finalist: Finalist, baseline: Baseline, pairs: Pairs) -> None:
+    """One that does not reproduce the loss on every seed has left its class."""
+    losses = _losses([before for before, _ in pairs.runs], baseline)
+    finalist.loss_spread = stdev(losses) if losses else None
+    finalist.keeps_mathematics &= all(
+        measures.reproduces(after, before, finalist.changes) for before, after in pairs.runs
+    )
+    old, new = finalist.before.loss, finalist.after.loss
+    if finalist.keeps_mathematics:
+        finalist.passed_check = True
+    elif old is not None and new is not None and pairs.epochs == baseline.horizon:
+        finalist.passed_check = new <= old + max(stdev(losses), _LEAST_SPREAD * abs(old))
+
+
+def _objection(finalist: Finalist, ratio: Ratio, baseline: Baseline, pairs: Pairs) -> str | None:
+    before, after = finalist.before, finalist.after
+    if not all(measures.does_the_same_work(new, old) for old, new in pairs.runs):
+        return "Not proven. The patched script did not train on as many samples."
+    if ratio.interval[0] <= LEAST_GAIN:
+        return f"Not proven. Fresh pairs gave {times(ratio)}, and the interval must clear 1.05."
+    if finalist.passed_check is None:
+        return "Not proven. It did not reproduce the loss, and the pairs were too short to judge."
+    if not finalist.passed_check:
+        return (
+            f"Faster, but it learnt less. Its {wording.METRICS[baseline.metric]} was "
+            f"{units.number(after.loss)}, against {units.number(before.loss)} ± "
+            f"{units.number(finalist.loss_spread)} over {finalist.pairs} seeds."
+        )
+    if (after.total_seconds or 0) > (before.total_seconds or math.inf):
+        return (
+            f"Its epochs are {times(ratio)} as fast, but with compilation the whole training is "
+            f"slower. {wording.describe_break_even(finalist)}"
+        )
+    return None
+
+
+def _patch(finalist: Finalist, pairs: Pairs) -> Patch | None:
+    if not pairs.patch_fault:
+        return pairs.runs[-1][1].evidence.patch
+    reason = f"The edited script failed: {pairs.patch_fault}"
+    snippets = [
+        Snippet(code=change.snippet(value), where=change.where, reason=reason)
+        for change, value in in_order(finalist.changes)
+    ]
+    return Patch(snippets=snippets)

@@ -1,0 +1,173 @@
+"""A job that a command plans as the queue does, and runs here, one trial after another."""
+
+import os
+import sys
+from contextlib import suppress
+from functools import partial
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fitscope.analysis.comparison import WholeJob, compare
+from fitscope.analysis.series import Series
+from fitscope.app.problems import InvalidError, from_validation, quoted
+from fitscope.app.queue import grid
+from fitscope.app.queue.request import JobRequest
+from fitscope.errors import FitscopeError
+from fitscope.hardware.devices import Device, Inventory
+from fitscope.interpreter import find_interpreter
+from fitscope.local.command_line import hide_secrets
+from fitscope.processes import stop_on_signals
+from fitscope.recording.overrides import Plan, PlannedRun
+from fitscope.report import plain
+from fitscope.schemas import Run, job_status, new_id
+from fitscope.settings import load_settings
+from fitscope.worker.local_trials import LocalTrials
+from fitscope.worker.staging import Staged, needs_fresh_start
+from fitscope.workloads import built_ins
+from fitscope.workloads.source import check_script, find_parameters, set_parameter
+
+_FLAGS = {
+    "parameters": "--set",
+    "args": "ARGS",
+    "time_limit_seconds": "--time-limit",
+    "budget_seconds": "--budget",
+}
+_MOST_OUTPUT_LINES = 12
+
+
+def read_request(**fields: Any) -> JobRequest:
+    try:
+        return JobRequest.model_validate(fields)
+    except ValidationError as error:
+        raise _as_flags(from_validation(error.errors())) from None
+
+
+class LocalJob:
+    """Run its trials inside `with job.trials:`."""
+
+    def __init__(self, request: JobRequest, python: str | None) -> None:
+        given = python or os.environ.get("FITSCOPE_PYTHON")
+        other_python = find_interpreter(given) if given else None
+        self.request, self.id = request, new_id()
+        self.script = _find_script(request.workload)
+        is_built_in = self.script != Path(request.workload)
+        self.script_name = request.workload if is_built_in else self.script.name
+        self.trials = LocalTrials(load_settings(), other_python, stop_on_signals())
+        self.devices = _choose_devices(request, self.trials.inventory)
+        self.runs: list[Run] = []
+        self.samples: dict[str, Series] = {}
+        self.failure_lines: list[str] = []
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.trials.stopping.is_set()
+
+    @property
+    def whereabouts(self) -> str:
+        if url := self.trials.uplink.url:
+            return f"{url}/jobs/{self.id}"
+        return "It appears in the dashboard when you start `fitscope serve`."
+
+    def expand(self) -> list[PlannedRun]:
+        resolve = partial(set_parameter, parameters=find_parameters(self.script.read_bytes()))
+        try:
+            return grid.plan(self.request, list(self.devices), resolve)
+        except InvalidError as error:
+            raise _as_flags(error) from None
+
+    def run(self, planned: PlannedRun) -> Run:
+        args = grid.fill_arguments(self.request.args, planned.overrides.arguments)
+        is_fresh = needs_fresh_start(self.script)
+        staged = Staged(self.script, Path.cwd(), args, planned.overrides, is_fresh)
+        plan, device = self.plan(planned), self.devices[planned.device]
+        trial = self.trials.run(self.script_name, staged, plan, device)
+        self.runs.append(trial.run)
+        self.samples[trial.run.id] = trial.samples
+        if trial.run.error_kind in ("script_error", "crashed") and not self.failure_lines:
+            last = trial.last_output.splitlines()[-_MOST_OUTPUT_LINES:]
+            self.failure_lines = ["The first failure's last output:", *(f"  {x}" for x in last)]
+        return trial.run
+
+    def plan(self, planned: PlannedRun) -> Plan:
+        args = grid.fill_arguments(self.request.args, planned.overrides.arguments)
+        limit = planned.time_limit_seconds or self.request.time_limit_seconds
+        return Plan(
+            job_id=self.id,
+            job_name=self.request.name or self.script_name,
+            job_kind=self.request.kind,
+            request=self._recorded_request(),
+            device_kind=self.devices[planned.device].kind,
+            args=hide_secrets(args),
+            **planned._replace(time_limit_seconds=limit)._asdict(),
+        )
+
+    def to_job(self, *, is_cut_short: bool) -> WholeJob:
+        outcomes = ((run.status, run.error_kind) for run in self.runs)
+        return WholeJob(
+            id=self.id,
+            kind=self.request.kind,
+            source="sweep",
+            name=self.runs[0].name,
+            workload=self.script_name,
+            status="cancelled" if is_cut_short else job_status(outcomes, self.request.kind),
+            request=self._recorded_request(),
+            created_at=self.runs[0].created_at,
+            started_at=self.runs[0].started_at,
+            ended_at=self.runs[-1].ended_at,
+            runs_done=len(self.runs),
+            fraction_done=1,
+            runs=self.runs,
+            comparison=compare(self.runs),
+        )
+
+    def _recorded_request(self) -> dict[str, Any]:
+        hidden = self.request.model_copy(update={"args": hide_secrets(self.request.args)})
+        return hidden.model_dump(exclude_defaults=True)
+
+
+def _find_script(name: str) -> Path:
+    script = Path(name)
+    if not script.exists() and name in built_ins():
+        folder = resources.files("fitscope.workloads") / "scripts"
+        return Path(str(folder / built_ins()[name].file_name))
+    if script.suffix.lower() in (".ipynb", ".zip", ".keras", ".h5"):
+        raise FitscopeError(f"Send a {script.suffix} file to a server, with `fitscope submit`.")
+    try:
+        check_script(script.name, script.read_bytes())
+    except OSError as error:
+        raise FitscopeError(f"Cannot read {name}: {error.strerror}.") from None
+    return script
+
+
+def _choose_devices(request: JobRequest, inventory: Inventory) -> dict[str, Device]:
+    known = {device.id: device for device in inventory.devices}
+    known |= {device.kind: device for device in reversed(inventory.devices)}
+    chosen: dict[str, Device] = {}
+    kinds = [kind for kind in ("gpu", "cpu") if kind in known]
+    for name in map(str.lower, request.devices or (kinds if request.kind == "tune" else kinds[:1])):
+        if name == "gpu" and name not in known:
+            raise FitscopeError(f"--devices: This machine has no GPU. {inventory.gpu_note or ''}")
+        if name not in known:
+            offered = ", ".join(sorted(known, key=len))
+            raise FitscopeError(f"--devices: There is no device {quoted(name)}. Use {offered}.")
+        if known[name] not in chosen.values():
+            chosen[name] = known[name]
+    return chosen
+
+
+def _as_flags(error: InvalidError) -> FitscopeError:
+    def flag(name: str) -> str:
+        name, _, constant = name.partition(".")
+        return f"{_FLAGS.get(name) or '--' + name.replace('_', '-')} {constant}".strip()
+
+    return FitscopeError(
+        " ".join(f"{flag(fault.field)}: {fault.message}" for fault in error.faults)
+    )
+
+
+def say(line: str) -> None:
+    with suppress(OSError):
+        print(plain(line), file=sys.stderr, flush=True)

@@ -1,0 +1,60 @@
+"""The command that tries fixes and proves the best."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fitscope.cli import options
+
+commands = typer.Typer()
+
+_HELP = (
+    "Try ways to make a script faster, prove the best, and print its diff. It needs no server.\n\n"
+    "Options go before SCRIPT, which is never changed. Each trial ends with the fit that it times. "
+    "Keras' and TensorFlow's saves, checkpoints and backups go to a scratch folder. Whatever else "
+    "the script writes or deletes before that, with open or NumPy for example, happens as usual."
+)
+
+
+@commands.command(context_settings={"allow_interspersed_args": False}, help=_HELP)
+def tune(
+    script: Annotated[str, typer.Argument(metavar="SCRIPT", help="Or a built-in's id.")],
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...")] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For all trials. By default, 300.")
+    ] = None,
+    patch_file: Annotated[
+        Path | None,
+        typer.Option("--patch", metavar="FILE", help="Write the diff, if a gain is proven."),
+    ] = None,
+    devices: Annotated[
+        str | None, typer.Option(help="The baseline's first, then any others to try.")
+    ] = None,
+    epochs: options.Epochs = None,
+    fit: options.Fit = None,
+    constants: options.Constants = None,
+    name: options.Name = None,
+    python: options.Python = None,
+    json_file: options.JsonFile = None,
+) -> None:
+    from fitscope.cli.local_job import LocalJob, read_request
+    from fitscope.cli.local_tuning import deliver, run_tuning
+
+    options.check_writable(json_file, script)
+    options.check_writable(patch_file, script, *([str(json_file)] if json_file else []))
+    request = read_request(
+        workload=script,
+        kind="tune",
+        args=arguments or [],
+        budget_seconds=budget,
+        devices=devices,
+        epochs=epochs,
+        fit=fit,
+        parameters=options.read_constants(constants),
+        name=name,
+    )
+    job = LocalJob(request, python)
+    whole, result = run_tuning(job)
+    deliver(job, whole, result, json_file, patch_file)
+    raise typer.Exit(options.exit_code(whole.status))

@@ -1,0 +1,43 @@
+"""Larger batches, with the learning rate scaled or as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from fitscope.probe.changes.change import Change, Proposal, Situation
+from fitscope.probe.overrides.batch_size import BatchSize
+
+if TYPE_CHECKING:
+    from fitscope.patching.editor import Editor
+    from fitscope.recording.tuning import Original
+
+_GROWTH = 4
+_FEWEST_STEPS = 4
+
+
+class LargerBatches(Change):
+    name = "batch_size"
+    override = BatchSize
+    mends = ("small-batch", "gpu-idle")
+    where = "Where the training data is batched."
+
+    def propose(self, seen: Situation) -> Iterator[Proposal]:
+        size, rate = seen.batch_size, seen.settings.learning_rate
+        if not size or seen.fixes_steps or (seen.steps or 0) < _GROWTH * _FEWEST_STEPS:
+            return
+        larger = {self.name: size * _GROWTH}
+        if rate and "LearningRateScheduler" not in seen.settings.callbacks:
+            # In proportion for SGD, and by the square root for optimizers that adapt their steps.
+            scale = _GROWTH if seen.settings.optimizer == "SGD" else _GROWTH**0.5
+            yield Proposal({**larger, "learning_rate": float(f"{rate * scale:.4g}")}, False)
+        yield Proposal(larger, False)
+
+    def describe(self, value: Any) -> str:
+        return f"batch {value:,}"
+
+    def write(self, editor: Editor, value: Any, original: Original) -> None:
+        editor.set_batch_size(original.batch_size or 0, value, input_kind=original.input_kind or "")
+
+    def snippet(self, value: Any) -> str:
+        return f"BATCH_SIZE = {value}"

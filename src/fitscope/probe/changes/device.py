@@ -1,0 +1,29 @@
+"""Training on another device. The trial is sent there, so there is nothing to override."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from fitscope.probe.changes.change import Change, Proposal, Situation
+
+if TYPE_CHECKING:
+    pass
+
+
+class OtherDevice(Change):
+    name = "device"
+    mends = ("gpu-idle", "small-batch", "cudnn-fallback", "gpu-shared", "gpu-throttled")
+    rounds_differently = True
+    is_in_source = False
+    where = "On the command line."
+
+    def propose(self, seen: Situation) -> Iterator[Proposal]:
+        yield from map(self.keeping, seen.other_devices)
+
+    def describe(self, value: Any) -> str:
+        return f"on {f'the {value.upper()}' if value in ('cpu', 'gpu') else value}"
+
+    def snippet(self, value: Any) -> str:
+        card = -1 if value.endswith("cpu") else "NUMBER_OF_THE_CARD"
+        return f"CUDA_VISIBLE_DEVICES={card} python ..."

@@ -1,0 +1,44 @@
+"""Preparing the next batches while a step runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from fitscope.probe.changes.change import Change, Proposal, Situation
+from fitscope.probe.fit_call import FitCall
+from fitscope.probe.overrides.override import Override
+
+if TYPE_CHECKING:
+    from fitscope.patching.editor import Editor
+    from fitscope.recording.tuning import Original
+
+_AUTOTUNE = -1
+
+
+class _Prefetched(Override[bool]):
+    name = label = "prefetch"
+
+    def before_fit(self, call: FitCall, keras: Any) -> None:
+        call["x"] = call["x"].prefetch(_AUTOTUNE)
+        self.record("added a prefetch to the training data")
+
+
+class AddPrefetch(Change):
+    name = "prefetch"
+    override = _Prefetched
+    mends = ("input-bound", "gpu-idle")
+    where = "At the end of the training data's pipeline."
+
+    def propose(self, seen: Situation) -> Iterator[Proposal]:
+        if seen.stages and seen.stages[-1].name != "prefetch" and seen.may_wait_for_input:
+            yield self.keeping(True)
+
+    def describe(self, value: Any) -> str:
+        return "prefetch"
+
+    def write(self, editor: Editor, value: Any, original: Original) -> None:
+        editor.prefetch_fit_data()
+
+    def snippet(self, value: Any) -> str:
+        return "dataset = dataset.prefetch(tf.data.AUTOTUNE)"

@@ -1,0 +1,60 @@
+"""What a tuning asks of one trial, and the patch that a trial ran."""
+
+from typing import Literal
+
+from fitscope.recording.measurements import Place
+from fitscope.recording.values import Count, Json, Record, Seconds, Text
+
+Role = Literal["baseline", "ceiling", "candidate", "proof"]
+Changes = dict[Text, Json]
+"""By the names in `probe/changes/catalogue.py`."""
+
+
+class Original(Record):
+    """What editing the script needs to know of its timed fit."""
+
+    fit_place: Place | None = None
+    input_kind: Text | None = None
+    is_keras_2: bool = False
+    batch_size: Count | None = None
+    epochs: Count | None = None
+    learning_rate: float | None = None
+
+
+class Experiment(Record):
+    role: Role
+    changes: Changes = {}
+    seed: Count = 0
+    """For the weights, the order of the data and dropout. Data made before the model stays."""
+    epochs: Count | None = None
+    """The most to train. The script's constants, and so its schedules, stay as they are."""
+    steady_seconds: Seconds | None = None
+    """No third or later epoch starts that would end this long after the first did."""
+    cut_off_seconds: Seconds | None = None
+    """Training stops this long after it began, even within an epoch."""
+    target_loss: float | None = None
+    """Training stops once it has been reached."""
+    patch_of: Original | None = None
+    """When set, the changes are written into the source, in memory, and that is what runs."""
+    budget_seconds: Seconds | None = None
+    """Of the whole tuning. Only its first trial has it, as it has `other_devices`."""
+    other_devices: dict[Text, Literal["cpu", "gpu"]] = {}
+
+
+class Snippet(Record):
+    """A change that the user must make by hand."""
+
+    code: Text
+    where: Text
+    reason: Text
+    """Why it is not in the diff."""
+
+
+class Patch(Record):
+    diff: Text = ""
+    encoding: Literal["utf-8", "latin-1"] = "utf-8"
+    """Encoding `diff` with it gives the bytes that `git apply` needs."""
+    snippets: list[Snippet] = []
+
+    def to_bytes(self) -> bytes:
+        return self.diff.encode(self.encoding, "replace")

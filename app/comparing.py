@@ -75,7 +75,7 @@ def history_of(session: Session, script: str) -> History:
     query = select(RunRow).where(RunRow.script == script).order_by(RunRow.key.desc())
     if not (rows := session.scalars(query.limit(MOST_RUNS)).all()):
         raise NotFoundError(f"There is no run of {quoted(script)}.")
-    own = [row for row in reversed(rows) if "experiment" not in row.overrides]
+    own = [row for row in reversed(rows) if not {"experiment", "latency"} & {*row.overrides}]
     return trace_history(script, runs.without_lists(session, own))
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fitscope.analysis import forecast
+from fitscope.analysis.latency.verdict import conclude
 from fitscope.app import runs
 from fitscope.app.paging import Filters, newest_first
 from fitscope.app.problems import NotFoundError, quoted
@@ -34,9 +35,15 @@ def search(session: Session, filters: Filters) -> Page[Job]:
 def _with_runs(session: Session, rows: Sequence[JobRow]) -> list[Job]:
     query = select(RunRow).where(RunRow.job_id.in_([row.id for row in rows])).order_by(RunRow.key)
     by_job: dict[str | None, list[RunBrief]] = defaultdict(list)
-    for run in runs.briefs(session, session.scalars(query).all()):
+    run_rows = session.scalars(query).all()
+    for run in runs.briefs(session, run_rows):
         by_job[run.job_id].append(run)
-    return [_describe(row, by_job[row.id]) for row in rows]
+    jobs = [_describe(row, by_job[row.id]) for row in rows]
+    for job in jobs:
+        if job.kind == "latency":  # As it is read, since its rows change while a run goes on.
+            own = [row for row in run_rows if row.job_id == job.id]
+            job.result = conclude(runs.whole(session, own), job.request)
+    return jobs
 
 
 def _describe(row: JobRow, its_runs: list[RunBrief]) -> Job:

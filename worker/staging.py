@@ -113,10 +113,14 @@ class Stager:
 
     def _stage_model(self, staged: Staged, upload: Path, data_id: str | None) -> None:
         model = upload.rename(staged.folder / f"model{saved_model.true_suffix(upload)}")
-        staged.script = staged.folder / saved_model.TRAINER_NAME
-        staged.script.write_bytes(saved_model.read_trainer())
+        trains = staged.overrides.latency is None
+        name = saved_model.TRAINER_NAME if trains else saved_model.TIMER_NAME
+        staged.script = staged.folder / name
+        staged.script.write_bytes(saved_model.read_script(name))
         staged.args, staged.is_generated = [model.name], True
-        if data_id:
+        if not trains:
+            staged.notices.clear()  # An upload's notes are about training it.
+        elif data_id:
             staged.args.append(self._download(data_id, staged.folder / "data.npz").name)
         else:
             staged.notices.append(saved_model.GENERATED_DATA)

@@ -1,8 +1,8 @@
 """Routes for runs."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import FileResponse
 from sqlalchemy.orm import Session
 
@@ -12,7 +12,7 @@ from fitscope.app.api.downloads import as_attachment
 from fitscope.app.api.samples import Columns, SampleQuery, columns_response
 from fitscope.app.context import AppContext
 from fitscope.app.paging import Paging, read_cursor
-from fitscope.app.queue import lifecycle, planning
+from fitscope.app.queue import lifecycle, planning, trained_model
 from fitscope.app.runs import RunFilters
 from fitscope.app.store import epochs, series
 from fitscope.schemas import Job, MeasuredEpoch, Output, Page, Run, RunBrief
@@ -126,6 +126,18 @@ def profile_run(context: AppContext, run_id: str) -> Job:
 def tune_run(context: AppContext, run_id: str) -> Job:
     """Queue a tuning of this run's script."""
     job_id = planning.tune_run(context, run_id)
+    with context.database.read() as session:
+        return jobs.find(session, job_id)
+
+
+@router.post("/{run_id}/latency", status_code=201)
+def time_model(
+    context: AppContext,
+    run_id: str,
+    options: Annotated[dict[str, Any] | None, Body(examples=[{"deadline_seconds": 0.02}])] = None,
+) -> Job:
+    """Queue a latency job on this run's model: a file that it saved, or else built again."""
+    job_id = trained_model.time_model_of(context, run_id, options or {})
     with context.database.read() as session:
         return jobs.find(session, job_id)
 

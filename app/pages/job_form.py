@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from fitscope.app import workloads
+from fitscope.app.queue.latency import OWN_FIELDS
 from fitscope.recording.values import storable
 
 UPLOAD = "upload"
@@ -19,7 +20,19 @@ _PLACEHOLDER = re.compile(r"\{\w+\}")
 _TEXT_FIELDS = (
     *("name", "args", "batch_sizes", "epochs", "repeats", "time_limit_minutes"),
     *("threads", "precisions", "xla", "steps_per_execution", "backends", "vary", "fit"),
+    *("budget_seconds", "deadline_seconds", "rollout_steps", "sequence_length", "seconds_per_way"),
 )
+_TRAIN, _TUNE, _LATENCY = "train", "tune", "latency"
+KINDS_OF = {
+    **dict.fromkeys(("xla", "steps_per_execution", "vary", "repeats"), (_TRAIN,)),
+    **dict.fromkeys(("quick", "profile", "trial"), (_TRAIN,)),
+    **dict.fromkeys(("epochs", "data"), (_TRAIN, _TUNE)),
+    **dict.fromkeys(("batch_sizes", "time_limit_minutes"), (_TRAIN, _LATENCY)),
+    **dict.fromkeys(("threads", "precisions", "backends"), (_TRAIN, _LATENCY)),
+    "budget_seconds": (_TUNE,),
+    **dict.fromkeys(OWN_FIELDS, (_LATENCY,)),
+}
+"""The fields that only some kinds of job have. For the others they are hidden, and ignored."""
 
 
 @dataclass
@@ -32,6 +45,7 @@ class JobForm:
     texts: dict[str, str]
     parameters: dict[str, str]
     """As typed."""
+    kind: str = _TRAIN
     trial: bool = False
     quick: bool = False
     profile: bool = False
@@ -66,11 +80,15 @@ class JobForm:
                 for key, value in pairs
                 if key.startswith(tuple(prefixes))
             },
+            kind=joined("kind") or _TRAIN,
             trial=bool(joined("trial")),
             quick=bool(joined("quick")),
             profile=bool(joined("profile")),
             only_looking=bool(joined("look")),
         )
+
+    def applies(self, name: str) -> bool:
+        return self.kind in KINDS_OF.get(name, (self.kind,))
 
     def typed(self, name: str) -> str | None:
         """What was typed for a switch, whose name a link may give in any case."""
@@ -80,12 +98,16 @@ class JobForm:
 
 def prefilled_address(request: Mapping[str, Any]) -> str:
     """The form, filled in from a job's request."""
-    query = {key: value for key, value in request.items() if key != "parameters"}
+    query = {
+        key: value for key, value in request.items() if key not in ("parameters", "trained_by")
+    }
     query |= {f"{_PARAMETER}{k}": value for k, value in request.get("parameters", {}).items()}
     if seconds := query.pop("time_limit_seconds", None):
         query["time_limit_minutes"] = f"{seconds / 60:g}"
     if query.pop("auto_range", False):
         query["batch_sizes"] = [*query.get("batch_sizes", []), "auto"]
+    if deadline := query.get("deadline_seconds"):
+        query["deadline_seconds"] = f"{deadline * 1000:g} ms"
     if "xla" in query:
         query["xla"] = ["on" if each else "off" for each in query["xla"]]
     if "vary" in query:

@@ -9,6 +9,7 @@ from fitscope.app.comparing import Target
 from fitscope.app.context import AppContext
 from fitscope.app.pages.compare import comparison_values
 from fitscope.app.pages.job_form import prefilled_address
+from fitscope.app.pages.latency import latency_values
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.pages.tuning import tuning_values
 from fitscope.app.paging import Filters
@@ -38,6 +39,8 @@ def job_page(
         job = jobs.find(session, job_id)
         if job.kind == "tune":
             values = tuning_values(job)
+        elif job.kind == "latency":
+            values = latency_values(job)
         else:
             values = comparison_values(session, [job.id], target)
             cells = values["compared"].comparison.cells

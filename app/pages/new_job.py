@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from fitscope import units
 from fitscope.app import devices, workloads
 from fitscope.app.context import AppContext, Context
-from fitscope.app.pages.job_form import PATH, UPLOAD, JobForm
+from fitscope.app.pages.job_form import KINDS_OF, PATH, UPLOAD, JobForm
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.problems import InvalidError, NotFoundError, from_validation, quoted
 from fitscope.app.queue import planning
@@ -97,15 +97,21 @@ def _find_chosen(context: Context, form: JobForm) -> Workload | None:
 
 
 def _read_request(form: JobForm, chosen: Workload | None) -> JobRequest:
-    texts = {name: text for name, text in form.texts.items() if text.strip()}
+    texts = {name: text for name, text in form.texts.items() if text.strip() and form.applies(name)}
     minutes = texts.pop("time_limit_minutes", None)
     # A browser strips the line breaks from a field's value, which is no change by the user.
     defaults = {
         each.name: str(each.default).replace("\r", "").replace("\n", "")
         for each in (chosen.parameters if chosen else [])
     }
+    if form.kind == "latency" and chosen:  # The page hides these, which may still hold text.
+        is_model = chosen.kind == "model"
+        unused = ("args", "precisions", "fit") if is_model else ("sequence_length",)
+        texts = {name: text for name, text in texts.items() if name not in unused}
+        defaults |= form.parameters if is_model else {}
     fields = {
         **texts,
+        "kind": form.kind,
         "workload": (form.workload == PATH and form.path) or form.workload,
         "entry": form.entry or None,
         "data": form.data or None,
@@ -117,7 +123,7 @@ def _read_request(form: JobForm, chosen: Workload | None) -> JobRequest:
         "profile": form.profile,
     }
     try:
-        return JobRequest.model_validate(fields)
+        return JobRequest.model_validate({k: v for k, v in fields.items() if form.applies(k)})
     except ValidationError as error:
         raise from_validation(error.errors()) from None
 
@@ -151,6 +157,7 @@ def _show(
         "devices": found,
         "ticked": _ticked(form, found, is_fresh=request.method == "GET"),
         "file_limits": _FILE_LIMITS,
+        "kinds_of": KINDS_OF,
     }
     return render(request, "new_job.html", values, status)
 

@@ -8,7 +8,7 @@ from fitscope.analysis.log_rules import wording
 from fitscope.app import devices, jobs, runs, workloads
 from fitscope.app.context import AppContext
 from fitscope.app.pages.rendering import render, see
-from fitscope.app.queue import lifecycle, planning
+from fitscope.app.queue import lifecycle, planning, trained_model
 from fitscope.app.runs import RunFilters
 
 router = APIRouter(prefix="/runs")
@@ -62,6 +62,11 @@ def profile_run(context: AppContext, run_id: str) -> Response:
 @router.post("/{run_id}/tune")
 def tune_run(context: AppContext, run_id: str) -> Response:
     return see(f"/jobs/{planning.tune_run(context, run_id)}")
+
+
+@router.post("/{run_id}/latency")
+def time_model(context: AppContext, run_id: str) -> Response:
+    return see(f"/jobs/{trained_model.time_model_of(context, run_id, {})}")
 
 
 @router.post("/{run_id}/delete")

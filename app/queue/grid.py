@@ -7,7 +7,9 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from fitscope.app.problems import InvalidError, quoted
+from fitscope.app.queue.latency import DEFAULT_SECONDS_PER_WAY
 from fitscope.app.queue.request import BATCH_SIZE_PLACEHOLDER, MAX_RUNS, JobRequest
+from fitscope.recording.latency import LatencyPlan
 from fitscope.recording.overrides import Constant, Overrides, PlannedRun
 from fitscope.workloads.source import LONGEST_TEXT
 
@@ -39,6 +41,8 @@ def plan(request: JobRequest, devices: Sequence[str], resolve: Resolver) -> list
     if request.kind == "tune":
         _check_clashes(request, {}, fixed, has_sizes=False)
         return [PlannedRun(devices[0], _combine(request, fixed, []))]
+    if request.kind == "latency":
+        return [PlannedRun(device, _for_latency(request, fixed)) for device in devices]
     sizes = request.batch_sizes or ([AUTO_START] if request.auto_range else [])
     axes = {
         "batch_sizes": [_Choice("batch_size", size) for size in sizes],
@@ -86,6 +90,16 @@ def fill_arguments(args: Sequence[str], values: Mapping[str, str]) -> list[str]:
     filled = [re.sub(r"\{([^{}]+)\}", lambda m: values.get(m[1], m[0]), each) for each in args]
     flags = [(name, value) for name, value in values.items() if name.startswith("-")]
     return filled + [word for flag in flags for word in flag]
+
+
+def _for_latency(request: JobRequest, fixed: Mapping[str, Constant]) -> Overrides:
+    """One process times every batch size, and each other axis has one value at most."""
+    chosen = [_Choice(field, each) for key, field in AXES.items() for each in getattr(request, key)]
+    timing = LatencyPlan(
+        **request.model_dump(include={"batch_sizes", "rollout_steps", "sequence_length"}),
+        seconds_per_way=request.seconds_per_way or DEFAULT_SECONDS_PER_WAY,
+    )
+    return _combine(request, fixed, [*chosen, _Choice("latency", timing)])
 
 
 def _constants(request: JobRequest, resolve: Resolver) -> dict[str, Constant]:

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 from fitscope.app import workloads
 from fitscope.app.context import Context
 from fitscope.app.problems import InvalidError, NotFoundError, quoted
+from fitscope.app.queue import latency
 from fitscope.app.queue.request import JobRequest
 from fitscope.schemas import Workload
 from fitscope.workloads.faults import listed
@@ -29,6 +30,8 @@ def choose_workload(context: Context, request: JobRequest) -> Workload:
         faults["args"] = "A model takes no arguments."
     if workload.kind == "model" and any(name.startswith("-") for name in request.vary):
         faults["vary"] = "A model takes no arguments."
+    if request.kind == "latency":
+        faults |= latency.faults_of(request, is_model=workload.kind == "model")
     if faults:
         raise InvalidError(faults)
     return workload

@@ -32,7 +32,7 @@ def submit(context: Context, request: JobRequest) -> str:
     workload = inputs.choose_workload(context, request)  # Before the lock: it may open a project.
     with context.database.write() as session:
         data = inputs.hold_uploads(session, workload, request.data)
-        targets = _find_targets(session, request.devices, all_kinds=request.kind == "tune")
+        targets = _find_targets(session, request.devices, all_kinds=request.kind != "train")
         names = [target.device for target in targets]
         planned = grid.plan(request, names, parameters.resolver(workload))
         if request.kind == "tune":
@@ -83,6 +83,8 @@ def repeat_run(context: Context, run_id: str, *, profile: bool = False) -> str:
     overrides = Overrides(**run.overrides)
     if overrides.experiment:
         raise ConflictError("This is one trial of a tuning. Run its job again.")
+    if overrides.latency:
+        return submit(context, JobRequest.model_validate({**asked, "devices": run.device}))
     fields = {
         **asked,  # With any placeholder in its arguments, for a copy at another value.
         **{axis: getattr(overrides, field) for axis, field in grid.AXES.items()},

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from fitscope.app.queue import typed_lists
+from fitscope.app.queue import latency, typed_lists
 from fitscope.recording.overrides import Backend, JobKind, Precision
 from fitscope.recording.values import Text, storable
 
@@ -104,6 +104,21 @@ class JobRequest(BaseModel):
     """End with the script's first `fit`, and discard its saves. Several runs are always trials."""
     budget_seconds: float | None = Field(None, ge=10, le=10**6)
     """How long a tuning may take. Left out: five minutes."""
+    deadline_seconds: float | None = Field(None, gt=0, le=10**6)
+    """For a latency job, what p99 must not pass. Seconds, or text such as `20 ms`."""
+    rollout_steps: int | None = Field(None, ge=0, le=10**4)
+    """For a latency job. Left out: 10 for a sequence model. 0 is no rollout."""
+    sequence_length: int | None = Field(None, ge=1, le=10**6)
+    """For a latency job, the length of the axes that a saved model leaves open. Left out: 64."""
+    seconds_per_way: float | None = Field(None, gt=0, le=3600)
+    """How long a latency job times each way for. Left out: 3."""
+    trained_by: latency.TrainedBy | None = None
+    """Set by `POST /runs/{id}/latency`: where the model came from."""
+
+    @field_validator("deadline_seconds", "seconds_per_way", mode="before")
+    @classmethod
+    def _read_duration(cls, value: Any) -> Any:
+        return latency.read_duration(value)
 
     @field_validator("*")
     @classmethod
@@ -111,6 +126,10 @@ class JobRequest(BaseModel):
         name, is_tuning = info.field_name or "", info.data.get("kind") == "tune"
         if value == cls.model_fields[name].default or "kind" not in info.data:
             return value
+        if info.data["kind"] == "latency":
+            latency.check_field(name, value)
+        elif name in latency.OWN_FIELDS:
+            raise ValueError("This is only for a job of the kind latency")
         if is_tuning and name not in _OF_TUNING:
             raise ValueError("A tuning chooses its own settings and trials, so leave this out")
         if name == "budget_seconds" and not is_tuning:

@@ -7,6 +7,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import Field, computed_field
 
 from fitscope.analysis.findings import Badge, Diagnosis, Finding
+from fitscope.analysis.latency.result import LatencyResult
 from fitscope.analysis.load import Load
 from fitscope.analysis.timeline import Timeline
 from fitscope.analysis.timing import Timing
@@ -253,8 +254,8 @@ class Job(Record):
     seconds_left: float | None = None
     """An estimate from the runs so far, which leaves out any wait for other jobs."""
     runs: list[RunBrief] = []
-    result: TuneResult | None = None
-    """Of a tuning, so far."""
+    result: LatencyResult | TuneResult | None = Field(None, union_mode="left_to_right")
+    """Of a tuning or a latency job, so far."""
 
 
 class Output(Record):

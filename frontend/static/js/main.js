@@ -3,6 +3,7 @@
 import { Chart } from "./chart.js";
 import { connectionStatus } from "./connection-status.js";
 import { Console } from "./console.js";
+import "./copy.js";
 import { livePage, showLocalTimes } from "./page.js";
 import { follow } from "./stream.js";
 import { startThemeSwitch } from "./theme.js";

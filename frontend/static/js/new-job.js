@@ -28,6 +28,11 @@ function showChoices() {
   element("model-data").hidden = element("model-data").disabled = !isModel && !awaitsModel;
   element("args").disabled = isModel;
   element("args").parentElement?.toggleAttribute("hidden", isModel);
+  element("sequence_length").parentElement?.toggleAttribute("hidden", !isModel);
+  const isTimedAsSaved = isModel && values.get("kind") === "latency";
+  for (const id of ["precisions", "fit"]) {
+    element(id).parentElement?.toggleAttribute("hidden", isTimedAsSaved);
+  }
 
   plan.textContent = describePlan(values);
 }

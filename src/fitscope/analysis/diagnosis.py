@@ -40,6 +40,9 @@ def judge(run: Run) -> Judgement:
     if run.source == "log":
         badge, findings, diagnosis = judge_log(run)
         return Judgement(badge=badge, findings=findings, diagnosis=diagnosis)
+    if run.overrides.latency:
+        summary = "This run times predictions, and does not train. Its job has the result."
+        return Judgement(diagnosis=Diagnosis(summary=summary))
     case = Case(run)
     found = _rank([_weigh(case, rule, hit) for rule in RULES if (hit := rule.check(case))])
     problems = [each for each in found if each.finding.severity == "problem"]

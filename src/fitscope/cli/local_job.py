@@ -34,6 +34,11 @@ _FLAGS = {
     "args": "ARGS",
     "time_limit_seconds": "--time-limit",
     "budget_seconds": "--budget",
+    "deadline_seconds": "--deadline",
+    "rollout_steps": "--rollout",
+    "sequence_length": "--length",
+    "seconds_per_way": "--seconds",
+    "auto_range": "--batch-sizes",
 }
 _MOST_OUTPUT_LINES = 12
 
@@ -42,17 +47,18 @@ def read_request(**fields: Any) -> JobRequest:
     try:
         return JobRequest.model_validate(fields)
     except ValidationError as error:
-        raise _as_flags(from_validation(error.errors())) from None
+        raise as_flags(from_validation(error.errors())) from None
 
 
 class LocalJob:
     """Run its trials inside `with job.trials:`."""
 
-    def __init__(self, request: JobRequest, python: str | None) -> None:
+    def __init__(self, request: JobRequest, python: str | None, script: Path | None = None) -> None:
+        """`script` is one that was made to run the workload."""
         given = python or os.environ.get("FITSCOPE_PYTHON")
         other_python = find_interpreter(given) if given else None
         self.request, self.id = request, new_id()
-        self.script = _find_script(request.workload)
+        self.script = script or _find_script(request.workload)
         is_built_in = self.script != Path(request.workload)
         self.script_name = request.workload if is_built_in else self.script.name
         self.trials = LocalTrials(load_settings(), other_python, stop_on_signals())
@@ -76,12 +82,15 @@ class LocalJob:
         try:
             return grid.plan(self.request, list(self.devices), resolve)
         except InvalidError as error:
-            raise _as_flags(error) from None
+            raise as_flags(error) from None
 
-    def run(self, planned: PlannedRun) -> Run:
+    def stage(self, planned: PlannedRun) -> Staged:
         args = grid.fill_arguments(self.request.args, planned.overrides.arguments)
         is_fresh = needs_fresh_start(self.script)
-        staged = Staged(self.script, Path.cwd(), args, planned.overrides, is_fresh)
+        return Staged(self.script, Path.cwd(), args, planned.overrides, is_fresh)
+
+    def run(self, planned: PlannedRun) -> Run:
+        staged = self.stage(planned)
         plan, device = self.plan(planned), self.devices[planned.device]
         trial = self.trials.run(self.script_name, staged, plan, device)
         self.runs.append(trial.run)
@@ -147,7 +156,9 @@ def _choose_devices(request: JobRequest, inventory: Inventory) -> dict[str, Devi
     known |= {device.kind: device for device in reversed(inventory.devices)}
     chosen: dict[str, Device] = {}
     kinds = [kind for kind in ("gpu", "cpu") if kind in known]
-    for name in map(str.lower, request.devices or (kinds if request.kind == "tune" else kinds[:1])):
+    for name in map(
+        str.lower, request.devices or (kinds[:1] if request.kind == "train" else kinds)
+    ):
         if name == "gpu" and name not in known:
             raise FitscopeError(f"--devices: This machine has no GPU. {inventory.gpu_note or ''}")
         if name not in known:
@@ -158,7 +169,7 @@ def _choose_devices(request: JobRequest, inventory: Inventory) -> dict[str, Devi
     return chosen
 
 
-def _as_flags(error: InvalidError) -> FitscopeError:
+def as_flags(error: InvalidError) -> FitscopeError:
     def flag(name: str) -> str:
         name, _, constant = name.partition(".")
         return f"{_FLAGS.get(name) or '--' + name.replace('_', '-')} {constant}".strip()

@@ -50,6 +50,19 @@ Vary = Annotated[
     list[str] | None,
     _axis("A constant, a {NAME} in ARGS, or a flag: --vary=--lr=0.1,0.01", metavar="NAME=LIST"),
 ]
+Deadline = Annotated[
+    str | None, typer.Option(metavar="TIME", help="For a prediction's p99, such as 20ms.")
+]
+Rollout = Annotated[
+    int | None,
+    typer.Option(metavar="STEPS", help="By default, 10 for a sequence model. 0 is none."),
+]
+SequenceLength = Annotated[
+    int | None, typer.Option(help="Of the axes that a saved model leaves open. By default, 64.")
+]
+SecondsPerWay = Annotated[
+    float | None, typer.Option(help="To time each way of predicting for. By default, 3.")
+]
 Identifier = Annotated[str, typer.Argument(metavar="ID", help="Of a job or a run.")]
 
 

@@ -11,7 +11,9 @@ from fitscope.analysis.comparison import Cell, Comparison
 from fitscope.analysis.comparison.quality import Quality
 from fitscope.analysis.comparison.wording import describe_ratio
 from fitscope.analysis.findings import describe_badge
+from fitscope.analysis.latency.result import LatencyResult
 from fitscope.analysis.tuning.result import TuneResult
+from fitscope.cli.latency_printing import print_latency
 from fitscope.cli.options import write_text
 from fitscope.cli.tables import print_table
 from fitscope.cli.tuning_report import print_tuning
@@ -29,6 +31,9 @@ def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
             return
     if isinstance(item, Job) and isinstance(item.result, TuneResult):
         print_tuning(item.result, sys.stdout)
+        print(f"{client.url}/jobs/{item.id}")
+    elif isinstance(item, Job) and isinstance(item.result, LatencyResult):
+        print_latency(item.result, sys.stdout)
         print(f"{client.url}/jobs/{item.id}")
     elif isinstance(item, Job) and len(item.runs) > 1:
         _print_job(client, item)

@@ -1,7 +1,7 @@
 """The commands that queue, follow and cancel jobs."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -21,6 +21,10 @@ def submit(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[-- ARGS]...", help="For the script.")
     ] = None,
+    kind: Annotated[
+        Literal["train", "tune", "latency"],
+        typer.Option(help="tune makes it faster, and latency times its predictions."),
+    ] = "train",
     devices: options.Devices = None,
     batch_sizes: options.BatchSizes = None,
     threads: options.Threads = None,
@@ -34,6 +38,13 @@ def submit(
     quick: options.Quick = False,
     fit: options.Fit = None,
     profile: Annotated[bool, typer.Option("--profile", help="Profile a few steps.")] = False,
+    budget: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For a tuning. By default, 300.")
+    ] = None,
+    deadline: options.Deadline = None,
+    rollout: options.Rollout = None,
+    length: options.SequenceLength = None,
+    seconds: options.SecondsPerWay = None,
     constants: options.Constants = None,
     entry: Annotated[str | None, typer.Option(help="The script to run, within a .zip.")] = None,
     data: Annotated[str | None, typer.Option(help="An .npz to train a saved model on.")] = None,
@@ -51,6 +62,7 @@ def submit(
     client = fitscope.Client()
     job = client.submit(
         workload,
+        kind=kind,
         devices=devices,
         batch_sizes=batch_sizes,
         epochs=epochs,
@@ -70,6 +82,11 @@ def submit(
         data=data,
         name=name,
         time_limit_seconds=time_limit,
+        budget_seconds=budget,
+        deadline_seconds=deadline,
+        rollout_steps=rollout,
+        sequence_length=length,
+        seconds_per_way=seconds,
         on_worker=on_worker,
     )
     print(f"Queued: {client.url}/jobs/{job.id}", file=sys.stderr)

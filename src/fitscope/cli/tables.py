@@ -8,7 +8,19 @@ from rich.table import Column, Table
 
 from fitscope.report import plain
 
-_FIGURES = ("Batch", "Epoch time (s)", "Samples/s", "Runs", "To target", "Whole fit")
+_FIGURES = (
+    "Batch",
+    "Epoch time (s)",
+    "Samples/s",
+    "Runs",
+    "To target",
+    "Whole fit",
+    "Cold",
+    "p50",
+    "p95",
+    "p99",
+    "Gain",
+)
 
 
 def print_table(rows: Iterable[dict[str, str]], stream: TextIO) -> None:

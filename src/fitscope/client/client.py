@@ -15,7 +15,7 @@ from fitscope.analysis.comparison import ComparedRuns, Comparison, WholeJob
 from fitscope.client.table import Table
 from fitscope.connection import Connection, ServerError, refusal
 from fitscope.errors import FitscopeError
-from fitscope.recording.overrides import Constant
+from fitscope.recording.overrides import Constant, JobKind
 from fitscope.schemas import ACTIVE, Device, Job, Output, Page, Run, RunBrief, Status, Workload
 from fitscope.settings import load_settings
 
@@ -79,6 +79,7 @@ class Client:
         self,
         workload: str | os.PathLike[str] | Workload,
         *,
+        kind: JobKind | None = None,
         devices: Sequence[str] | str | None = None,
         batch_sizes: Sequence[int] | str | None = None,
         epochs: int | None = None,
@@ -99,6 +100,11 @@ class Client:
         quick: bool | None = None,
         profile: bool | None = None,
         fit: int | None = None,
+        budget_seconds: float | None = None,
+        deadline_seconds: float | str | None = None,
+        rollout_steps: int | None = None,
+        sequence_length: int | None = None,
+        seconds_per_way: float | None = None,
         on_worker: bool = False,
     ) -> Job:
         """Queue a job. `workload` and `data` are ids, or files here, which are uploaded.
@@ -109,6 +115,7 @@ class Client:
             raise FitscopeError("A script on a worker's disk needs its absolute path.")
         request = {
             "workload": str(workload) if on_worker else self._id_of_upload(workload),
+            "kind": kind,
             "devices": devices,
             "batch_sizes": _as_text(batch_sizes),
             "threads": _as_text(threads),
@@ -129,9 +136,18 @@ class Client:
             "name": name,
             "time_limit_seconds": time_limit_seconds,
             "trial": trial,
+            "budget_seconds": budget_seconds,
+            "deadline_seconds": deadline_seconds,
+            "rollout_steps": rollout_steps,
+            "sequence_length": sequence_length,
+            "seconds_per_way": seconds_per_way,
         }
         given = {field: value for field, value in request.items() if value is not None}
         return self._call("POST", "/jobs", Job, json=given)
+
+    def time_model(self, run: RunBrief | str, **options: Any) -> Job:
+        """Queue a latency job on the model that a run trained. Options are as for `submit`."""
+        return self._call("POST", f"{_address('runs', run)}/latency", Job, json=options)
 
     def job(self, job: str | Job) -> Job:
         return self._call("GET", _address("jobs", job), Job)

@@ -113,6 +113,8 @@ class TensorFlow(Backend):
         return int(self.library.config.experimental.get_memory_info(f"GPU:{gpu_index}")["peak"])
 
     def _devices_of(self, weight: Any) -> list[str]:
+        if not hasattr(weight, "value"):  # Keras 2 lists a vocabulary among the weights
+            return []
         variable = weight if callable(weight.value) else weight.value  # Keras 2 has no wrapper
         replicas = getattr(variable, "values", [variable])
         return [replica.device.rpartition("device:")[2] for replica in replicas]

@@ -48,6 +48,8 @@ class FitWrapper:
         self.fit_recorded = False
         self.fits_passed_over = 0
         """Those before the one that a trial times."""
+        self.take_over: Callable[[FitCall], NoReturn] | None = None
+        """In a latency run, what happens in place of the timed fit."""
         plan = overrides.plan
         self.profile = ProfileRequest(plan.profile_folder) if plan.profile else None
         self._recorder = recorder
@@ -113,6 +115,8 @@ class FitWrapper:
             self, call, keras, nested=outer is not None, quick=plan.quick and ends_trial
         )
         running.prepare()
+        if self.take_over is not None:
+            self.take_over(call)
         self._this_thread.running = running
         try:
             try:

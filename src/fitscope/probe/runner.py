@@ -45,6 +45,10 @@ def run(spec: Mapping[str, Any]) -> int:
     """
     with contextlib.suppress(OSError, ValueError, RuntimeError):  # stderr may be closed
         faulthandler.enable(_STANDARD_ERROR)
+    if timing := (spec.get("overrides") or {}).get("latency"):
+        from fitscope.probe.latency import takeover  # most runs have no use for it
+
+        line = takeover.fork_timer(timing, _open_journal(spec["journal"]))
     reporter = _open_journal(spec["journal"])
     _report_process(reporter)
     if spec.get("pin_device"):
@@ -60,6 +64,9 @@ def run(spec: Mapping[str, Any]) -> int:
     if spec.get("patch"):
         reporter.write("evidence", patch=spec["patch"])
     Session.current = session
+    if timing:
+        takeover.Takeover.current = takeover.Takeover(timing, line, session)
+        session.fits.take_over = takeover.Takeover.current.at_fit
     if overrides.plan.trial:
         _redirect_writes(
             spec.get("scratch") or tempfile.mkdtemp(prefix="fitscope-trial-"), reporter
@@ -142,5 +149,6 @@ def _end_without_fit(session: Session) -> int:
                 require_visible_gpu(backend_of(wrapper.keras))
         except RefusalError as refusal:
             return report_refusal(reporter, refusal.kind, str(refusal))
-    session.notice_if_untimed()
+    if wrapper.take_over is None:
+        session.notice_if_untimed()
     return 0

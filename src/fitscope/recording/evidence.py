@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from fitscope.recording.checkup import Checkup
+from fitscope.recording.latency import Latency
 from fitscope.recording.log_evidence import LogEvidence
 from fitscope.recording.measurements import Epoch, Place
 from fitscope.recording.tuning import Patch
@@ -128,5 +129,6 @@ class Evidence(Record):
     checkup: Checkup | None = None
     """The doctor's, for a run that did not get its GPU."""
     log: LogEvidence | None = None
+    latency: Latency | None = None
     patch: Patch | None = None
     """In a tuning's proof, the edits that the script ran with."""

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+from fitscope.recording.latency import LatencyPlan
 from fitscope.recording.tuning import Experiment
 from fitscope.recording.values import Json, Ordinal, Record, Text
 
@@ -35,6 +36,8 @@ class Overrides(Record):
     """Which call of `fit` a trial times. Null is the first."""
     experiment: Experiment | None = None
     """In a tuning, what this trial is for and what it changes."""
+    latency: LatencyPlan | None = None
+    """Time the model's predictions instead of training it."""
 
     def settings(self) -> dict[str, Constant]:
         """Those that can bear on speed, but the batch size. The script's own are `script:NAME`."""

@@ -12,6 +12,7 @@ from fitscope.workloads.faults import UnusableError, named
 from fitscope.workloads.zips import open_zip
 
 TRAINER_NAME = "train_model.py"
+TIMER_NAME = "time_model.py"
 GENERATED_DATA = (
     "The data is generated at random in the model's input shape. The timings hold, but the loss, "
     "the metrics and the trained weights mean nothing."
@@ -32,7 +33,11 @@ _WEIGHTS_ONLY = (
 
 def read_trainer() -> bytes:
     """The script that trains an uploaded model."""
-    return (resources.files("fitscope.workloads") / TRAINER_NAME).read_bytes()
+    return read_script(TRAINER_NAME)
+
+
+def read_script(name: str) -> bytes:
+    return (resources.files("fitscope.workloads") / name).read_bytes()
 
 
 def true_suffix(path: Path) -> str:
@@ -41,11 +46,13 @@ def true_suffix(path: Path) -> str:
         return ".h5" if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else ".keras"
 
 
-def check_model(path: Path) -> list[str]:
+def check_model(path: Path, *, for_training: bool = True) -> list[str]:
     """Returns notes for the user."""
     config = _read_hdf5(path) if true_suffix(path) == ".h5" else _read_zip(path)
     if not isinstance(config, dict) or "class_name" not in config:
         raise UnusableError(_WEIGHTS_ONLY)
+    if not for_training:  # Its loss and metrics are then never loaded.
+        config.pop("compile_config", None)
     for part in _parts(config):
         # Keras 2 has no safe mode for HDF5, so a Lambda must not get as far as a worker.
         if part.get("class_name") in ("Lambda", "__lambda__"):

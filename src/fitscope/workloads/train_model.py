@@ -35,7 +35,11 @@ def main(model_path: str, data_path: str | None = None) -> None:
         x = fit_inputs(x, inputs)
     else:
         print("Training on generated data: the loss and the metrics mean nothing.")
-        x, y, held_out = generate_inputs(model, inputs), {}, []
+        x, y, held_out = (
+            generate_inputs(model, inputs, GENERATED_SAMPLES, UNKNOWN_DIMENSION),
+            {},
+            [],
+        )
     fixed_size = next(iter(inputs.values())).shape[0]  # A stateful model has one.
     shapes = find_output_shapes(model, {name: x[name][: fixed_size or 1] for name in x})
     if not getattr(model, "loss", None):
@@ -66,9 +70,9 @@ def main(model_path: str, data_path: str | None = None) -> None:
     model.save("trained.keras")
 
 
-def load(path: str) -> Any:
+def load(path: str, for_training: bool = True) -> Any:
     try:
-        model = keras.models.load_model(path, custom_objects=SHORT_NAMES, safe_mode=True)
+        model = keras.models.load_model(path, SHORT_NAMES, compile=for_training, safe_mode=True)
     except Exception as error:
         text = " ".join(str(error).split())
         if not re.search(r"OpLambda|keras\.src\.engine", text):  # These are Keras 2's own.
@@ -236,17 +240,17 @@ def dtype_name(tensor: Any) -> str:
     return str(getattr(tensor.dtype, "name", tensor.dtype))
 
 
-def generate_inputs(model: Any, inputs: Named) -> Named:
-    shapes = {n: [size or UNKNOWN_DIMENSION for size in t.shape[1:]] for n, t in inputs.items()}
+def generate_inputs(model: Any, inputs: Named, most: int, length: int) -> Named:
+    shapes = {n: [size or length for size in t.shape[1:]] for n, t in inputs.items()}
     sample_bytes = 4 * sum(map(math.prod, shapes.values()))
-    count = max(1, min(GENERATED_SAMPLES, 2**30 // sample_bytes))
+    count = max(1, min(most, 2**30 // sample_bytes))
     x = {}
     for name, tensor in inputs.items():
         shape, dtype = (count, *shapes[name]), dtype_name(tensor)
         if dtype == "string":
             sys.exit(f"The input {name} takes text, which is not generated. Upload an .npz too.")
         if None in tuple(tensor.shape[1:]):
-            print(f"The input {name} leaves an axis open. UNKNOWN_DIMENSION makes it {shape}.")
+            print(f"The input {name} leaves an axis open. A length of {length} makes it {shape}.")
         ids = count_ids(model, tensor.name)
         if ids or "float" not in dtype:
             x[name] = RANDOM.integers(ids or 2, size=shape, dtype="int32").astype(dtype)

@@ -60,6 +60,7 @@ class Overrides:
             )
 
             self._active.update(overrides_of(experiment, self.plan, self._applied))
+        self._trains = not values.get("latency")
         self._reached_training = False
 
     @property
@@ -77,6 +78,8 @@ class Overrides:
         self._reached_training = True
         self._each(lambda override: override.before_fit(call, keras))
         plan = self.plan
+        if not self._trains:
+            return
         if plan.timed_fit > 1:
             self._applied.add("fit", f"timed call {plan.timed_fit}, after running the earlier ones")
         if plan.quick:

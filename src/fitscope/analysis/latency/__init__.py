@@ -1,0 +1,1 @@
+"""Percentiles, agreement and the verdict, from the recordings of a latency job."""

@@ -1,0 +1,65 @@
+"""The command that times a model's predictions."""
+
+from typing import Annotated
+
+import typer
+
+from fitscope.cli import options
+
+commands = typer.Typer()
+
+_HELP = (
+    "Time each way of calling a model, and print the code of the fastest. It needs no server.\n\n"
+    "MODEL is a .keras or .h5 file. It can also be a script or a built-in's id, which runs until "
+    "its first fit begins. Keras' saves go to a scratch folder. "
+    "Whatever else the script writes or deletes until then happens as usual."
+)
+
+
+@commands.command(help=_HELP)
+def latency(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A saved model, or a script.")],
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGS]...", help="For a script.")
+    ] = None,
+    devices: Annotated[
+        str | None, typer.Option(help="Kinds or ids. By default, a GPU if any, and the CPU.")
+    ] = None,
+    batch_sizes: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Such as 1,32. By default, 1.")
+    ] = None,
+    deadline: options.Deadline = None,
+    rollout: options.Rollout = None,
+    length: options.SequenceLength = None,
+    seconds: options.SecondsPerWay = None,
+    threads: Annotated[int | None, typer.Option(help="CPU threads.")] = None,
+    backend: Annotated[str | None, typer.Option(help="tensorflow, jax or torch.")] = None,
+    fit: options.Fit = None,
+    constants: options.Constants = None,
+    name: options.Name = None,
+    time_limit: options.TimeLimit = None,
+    python: options.Python = None,
+    json_file: options.JsonFile = None,
+) -> None:
+    from fitscope.cli.latency_job import run_latency
+    from fitscope.cli.local_job import read_request
+
+    options.check_writable(json_file, model)
+    request = read_request(
+        workload=model,
+        kind="latency",
+        args=arguments or [],
+        devices=devices,
+        batch_sizes=batch_sizes,
+        deadline_seconds=deadline,
+        rollout_steps=rollout,
+        sequence_length=length,
+        seconds_per_way=seconds,
+        threads=threads,
+        backends=backend,
+        fit=fit,
+        parameters=options.read_constants(constants),
+        name=name,
+        time_limit_seconds=time_limit,
+    )
+    raise typer.Exit(options.exit_code(run_latency(request, python, json_file)))

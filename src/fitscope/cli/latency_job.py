@@ -1,0 +1,63 @@
+"""`fitscope latency`: one run for each device, here."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from fitscope.analysis.latency.verdict import conclude
+from fitscope.app.problems import InvalidError
+from fitscope.app.queue.latency import faults_of
+from fitscope.app.queue.request import JobRequest
+from fitscope.cli.latency_printing import print_latency
+from fitscope.cli.local_job import LocalJob, as_flags, say
+from fitscope.cli.options import write_text
+from fitscope.errors import FitscopeError
+from fitscope.recording.overrides import PlannedRun
+from fitscope.report import plain
+from fitscope.schemas import Status
+from fitscope.worker.staging import Staged
+from fitscope.workloads import saved_model
+from fitscope.workloads.faults import UnusableError
+from fitscope.workloads.limits import kind_of
+
+
+def run_latency(request: JobRequest, python: str | None, json_file: Path | None) -> Status:
+    is_model = kind_of(request.workload) == "model"
+    if faults := faults_of(request, is_model=is_model):
+        raise as_flags(InvalidError(faults))
+    with tempfile.TemporaryDirectory("-fitscope") as folder:
+        job = _ModelJob(request, python, Path(folder)) if is_model else LocalJob(request, python)
+        planned = job.expand()
+        with job.trials:
+            for each in planned:
+                if not (job.is_stopping and job.runs):
+                    say(f"Timing {job.script_name} on {each.device}. Ctrl-C keeps what there is.")
+                    job.run(each)
+    whole = job.to_job(is_cut_short=len(job.runs) < len(planned))
+    whole.result = result = conclude(job.runs, whole.request)
+    stream = sys.stderr if str(json_file) == "-" else sys.stdout
+    print_latency(result, stream)
+    print(*map(plain, [*job.failure_lines, job.whereabouts]), sep="\n", file=stream)
+    if json_file:
+        write_text(json_file, whole.model_dump_json(indent=1))
+    return whole.status
+
+
+class _ModelJob(LocalJob):
+    def __init__(self, request: JobRequest, python: str | None, folder: Path) -> None:
+        path = Path(request.workload)
+        try:
+            self._model = folder / f"model{saved_model.true_suffix(path)}"
+            saved_model.check_model(path, for_training=False)
+        except OSError as error:
+            raise FitscopeError(f"Cannot read {path}: {error.strerror}.") from None
+        except UnusableError as error:
+            raise FitscopeError(f"{path}: {error}") from None
+        self._model.symlink_to(path.resolve())
+        script = folder / saved_model.TIMER_NAME
+        script.write_bytes(saved_model.read_script(script.name))
+        super().__init__(request, python, script)
+        self.script_name = path.name
+
+    def stage(self, planned: PlannedRun) -> Staged:
+        return Staged(self.script, self.script.parent, [self._model.name], planned.overrides)

@@ -1,0 +1,47 @@
+"""Prints what a latency job found: the table, then the verdict and its code."""
+
+from typing import TextIO
+
+from fitscope import units
+from fitscope.analysis.comparison.wording import factor
+from fitscope.analysis.latency import wording
+from fitscope.analysis.latency.result import LatencyResult, LatencyRow
+from fitscope.cli.tables import print_table
+from fitscope.report import plain
+
+
+def print_latency(result: LatencyResult, stream: TextIO) -> None:
+    def say(*lines: str) -> None:
+        print(*map(plain, lines), "", sep="\n", file=stream)
+
+    for title, rows in wording.by_task(result.rows).items():
+        print(title, file=stream)
+        if measured := [row for row in rows if row.state == "measured"]:
+            print_table((_cells(row, result.deadline_seconds) for row in measured), stream)
+        remarks: dict[str, list[str]] = {}
+        for row in rows:
+            if remark := row.missing or (
+                row.reason and f"{wording.describe_state(row)}. {row.reason}"
+            ):
+                remarks.setdefault(remark, []).append(f"{row.label} on {row.device_label}")
+        say(*(f"  {', '.join(names)}: {remark}" for remark, names in remarks.items()))
+    for answer in result.answers:
+        say(*answer.sentences)
+        say(*(f"    {line}".rstrip() for line in (answer.fastest.code or "").splitlines()))
+    lines = [f"Warning: {each}" for each in result.warnings]
+    if lines := lines + [f"Note: {each}" for each in result.notes]:
+        say(*lines)
+
+
+def _cells(row: LatencyRow, deadline: float | None) -> dict[str, str]:
+    cells = {
+        "Way": row.label,
+        "Device": row.device_label,
+        "Cold": units.duration(row.cold_seconds),
+        "p50": units.duration(row.p50_seconds),
+        "p95": units.duration(row.p95_seconds),
+        "p99": units.duration(row.p99_seconds),
+        "Gain": f"{factor(row.speedup)}×" if row.speedup else units.UNKNOWN,
+        "Outputs": wording.describe_outputs(row),
+    }
+    return cells | ({"Deadline": wording.describe_deadline(row)} if deadline else {})

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fitscope.analysis import forecast
+from fitscope.analysis.latency.rows import fraction_timed
 from fitscope.analysis.latency.verdict import conclude
 from fitscope.app import runs
 from fitscope.app.paging import Filters, newest_first
@@ -42,7 +43,8 @@ def _with_runs(session: Session, rows: Sequence[JobRow]) -> list[Job]:
     for job in jobs:
         if job.kind == "latency":  # As it is read, since its rows change while a run goes on.
             own = [row for row in run_rows if row.job_id == job.id]
-            job.result = conclude(runs.whole(session, own), job.request)
+            whole = runs.whole(session, own)
+            job.result, job.fraction_done = conclude(whole, job.request), fraction_timed(whole)
     return jobs
 
 

@@ -49,6 +49,10 @@ def _start(context: Context, request: Request, sent: Form) -> Response:
         return _show(context, request, form, chosen, 422 if form.errors else 200)
     if not form.devices:
         form.errors["devices"] = "Tick at least one device."
+    if form.kind == "tune":  # Its first device is the baseline, and a script would choose a GPU.
+        with context.database.read() as session:
+            gpus = {"gpu", *(row.id for row in devices.all_rows(session) if row.kind == "gpu")}
+        form.devices.sort(key=lambda name: name not in gpus)
     if form.workload == PATH and not workloads.is_path(form.path):
         form.errors["path"] = "Give the script's whole path, such as /home/me/project/train.py."
     try:

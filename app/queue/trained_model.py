@@ -14,7 +14,9 @@ from fitscope.app.queue.latency import OPTIONS
 from fitscope.app.queue.request import JobRequest
 from fitscope.app.workloads.arrival import Arrival
 from fitscope.schemas import Run, Workload
+from fitscope.workloads.faults import UnusableError
 from fitscope.workloads.limits import kind_of
+from fitscope.workloads.saved_model import takes_text
 
 _MOST_FILES_TRIED = 5
 _PIECE_BYTES = 2**20
@@ -61,8 +63,10 @@ def _keep_saved_model(context: Context, run: Run) -> tuple[str, Workload] | None
     paths = [path for path in paths if not path.lower().endswith(".weights.h5")]
     for path in sorted(paths, key=_likelihood, reverse=True)[:_MOST_FILES_TRIED]:
         try:
-            return path, _add_upload(context, run_files.find(context, run.id, path, None), path)
-        except (InvalidError, NotFoundError):
+            source = run_files.find(context, run.id, path, None)
+            if not takes_text(source):  # Only its script has text to give it.
+                return path, _add_upload(context, source, path)
+        except (InvalidError, NotFoundError, UnusableError):
             continue  # Only weights, or a model that needs its script's code.
     return None
 

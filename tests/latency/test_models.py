@@ -50,10 +50,11 @@ def test_a_rollout_feeds_each_prediction_back():
 def test_named_inputs_of_text_and_numbers_with_two_outputs(time_ways):
     model, found = time_ways(
         """
-        word, steps = keras.Input((1,), dtype="string"), keras.Input((None, 2))
+        word = keras.Input((1,), dtype="string", name="word")
+        steps = keras.Input((None, 2), name="steps")
         known = keras.layers.StringLookup(vocabulary=["a"], output_mode="one_hot")(word)
         mean = keras.layers.Dense(1)(keras.layers.GlobalAveragePooling1D()(steps))
-        model = keras.Model({"word": word, "steps": steps}, [known, mean])
+        model = keras.Model([word, steps], [known, mean])
         data = {"word": [["a"], ["b"]], "steps": np.random.rand(2, 7, 2)}
         model.fit(tf.data.Dataset.from_tensor_slices((data, y[:2])).batch(2))
         """

@@ -19,9 +19,9 @@ def lab(tmp_path):
     lab.context.database.close()
 
 
-def saved_model(class_name="Sequential"):
+def saved_model(class_name="Sequential", **config):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.writestr("config.json", json.dumps({"class_name": class_name}))
+        archive.writestr("config.json", json.dumps({"class_name": class_name, **config}))
     return content.getvalue()
 
 
@@ -78,6 +78,7 @@ def test_a_run_gives_its_best_saved_model_or_else_its_script(lab):
 
     files = {"epoch-9.keras": saved_model(), "epoch-10.keras": saved_model()}
     files |= {"own-code.keras": saved_model("Lambda"), "old/final.keras": saved_model()}
+    files |= {"text.keras": saved_model(dtype="string"), "torn.keras": b"PK"}
     for path, content in files.items():
         sent = lab.http.put(f"{API}{attempt.path}/files", params={"path": path}, content=content)
         sent.raise_for_status()

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fitscope.analysis.latency.rows import fraction_timed
 from fitscope.analysis.latency.verdict import conclude
 from fitscope.cli.latency_printing import print_latency
 from fitscope.probe.latency import arrays, stopwatch
@@ -85,6 +86,7 @@ def test_devices_compete_and_each_has_its_own_baseline():
 def test_there_is_no_verdict_until_the_end_and_a_cancelled_one_says_what_it_lacks():
     ways = (way("predict", [1] * 5), {"way": "xla", "batch_size": 1, "state": "timing"})
     assert judged(*ways, status="running").answers == []
+    assert fraction_timed([run(*ways, status="running"), run()]) == 0.75
     result = judged(*ways, status="cancelled")
     assert [row.state for row in result.rows] == ["measured", "not_reached"]
     assert "a faster way may not have been measured" in result.warnings[0]

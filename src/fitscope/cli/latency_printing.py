@@ -24,10 +24,16 @@ def print_latency(result: LatencyResult, stream: TextIO) -> None:
                 row.reason and f"{wording.describe_state(row)}. {row.reason}"
             ):
                 remarks.setdefault(remark, []).append(f"{row.label} on {row.device_label}")
-        say(*(f"  {', '.join(names)}: {remark}" for remark, names in remarks.items()))
-    for answer in result.answers:
-        say(*answer.sentences)
-        say(*(f"    {line}".rstrip() for line in (answer.fastest.code or "").splitlines()))
+        for remark, names in remarks.items():
+            subject = "Every way" if len(names) == len(rows) else ", ".join(names)
+            print(plain(f"  {subject}: {remark}"), file=stream)
+        say()
+    for answer, alike in wording.with_same_code(result.answers):
+        if alike:
+            say(*answer.sentences, f"Its code is as for batch size {alike.fastest.batch_size:,}.")
+        else:
+            say(*answer.sentences)
+            say(*(f"    {line}".rstrip() for line in (answer.fastest.code or "").splitlines()))
     lines = [f"Warning: {each}" for each in result.warnings]
     if lines := lines + [f"Note: {each}" for each in result.notes]:
         say(*lines)

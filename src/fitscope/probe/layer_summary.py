@@ -69,7 +69,8 @@ def policy_name(layer: Any) -> str | None:
 
 def count_parameters(weights: list[Any]) -> int:
     distinct = {id(weight): weight for weight in weights}.values()
-    return sum(math.prod(int(size or 0) for size in weight.shape) for weight in distinct)
+    shapes = (weight.shape for weight in distinct if hasattr(weight, "shape"))  # not vocabularies
+    return sum(math.prod(int(size or 0) for size in shape) for shape in shapes)
 
 
 def _layers_within(model: Any, seen: set[int]) -> Iterator[Any]:

@@ -48,7 +48,7 @@ def true_suffix(path: Path) -> str:
 
 def check_model(path: Path, *, for_training: bool = True) -> list[str]:
     """Returns notes for the user."""
-    config = _read_hdf5(path) if true_suffix(path) == ".h5" else _read_zip(path)
+    config = _read_config(path)
     if not isinstance(config, dict) or "class_name" not in config:
         raise UnusableError(_WEIGHTS_ONLY)
     if not for_training:  # Its loss and metrics are then never loaded.
@@ -67,6 +67,14 @@ def check_model(path: Path, *, for_training: bool = True) -> list[str]:
             )
     compiled = config.get("compile_config")
     return [] if isinstance(compiled, dict) and compiled.get("loss") else [_NOT_COMPILED]
+
+
+def takes_text(path: Path) -> bool:
+    return any(part.get("dtype") == "string" for part in _parts(_read_config(path)))
+
+
+def _read_config(path: Path) -> Any:
+    return _read_hdf5(path) if true_suffix(path) == ".h5" else _read_zip(path)
 
 
 def _read_zip(path: Path) -> Any:

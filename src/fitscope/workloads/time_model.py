@@ -27,10 +27,9 @@ def main(path: str) -> None:
     length = takeover.plan.get("sequence_length") or _OPEN_LENGTH
     is_open = any(None in tuple(tensor.shape[1:]) for tensor in inputs.values())
     samples = train_model.generate_inputs(model, inputs, _SAMPLES, length)
-    takeover.time(
+    takeover.at_load(
         model,
         train_model.pack(model, "input", samples),
-        origin="file",
         load_seconds=load_seconds,
         open_length=length if is_open else None,
     )

@@ -1,5 +1,7 @@
 """Turns what was timed into percentiles, and judges each way by itself."""
 
+from collections.abc import Sequence
+
 from fitscope import units
 from fitscope.analysis.latency.result import LatencyRow
 from fitscope.analysis.latency.wording import WAY_LABELS
@@ -12,6 +14,7 @@ FEWEST_CALLS = {50: 5, 95: 20, 99: 100}
 _TOLERANCE = 1e-3
 _GPU_TOLERANCE = 1e-2  # TF32 keeps ten bits, and cuDNN and XLA use it in different places.
 _HALF_TOLERANCE = 5e-2
+_TO_COME = ("waiting", "timing")
 _BASELINES = ("predict", "predict_loop")
 
 
@@ -20,6 +23,15 @@ def percentile(way: TimedWay, percent: int) -> float | None:
     if way.calls < FEWEST_CALLS[percent] or not way.ranked_seconds:
         return None
     return way.ranked_seconds[-(-len(way.ranked_seconds) * percent // 100) - 1]
+
+
+def fraction_timed(runs: Sequence[Run]) -> float:
+    def of_run(run: Run) -> float:
+        ways = run.evidence.latency.ways if run.evidence.latency else []
+        done = sum(way.state not in _TO_COME for way in ways)
+        return done / max(1, len(ways)) if run.status in ACTIVE else 1
+
+    return sum(map(of_run, runs)) / max(1, len(runs))
 
 
 def rows_of(run: Run, latency: Latency, device: str, deadline: float | None) -> list[LatencyRow]:
@@ -44,7 +56,7 @@ def rows_of(run: Run, latency: Latency, device: str, deadline: float | None) -> 
             _add_figures(row, way, baselines.get((way.batch_size, way.steps)), deadline)
             if not way.unchecked:
                 row.agrees = way.difference is not None and way.difference <= tolerance
-        elif way.state in ("waiting", "timing") and run.status not in ACTIVE:
+        elif way.state in _TO_COME and run.status not in ACTIVE:
             row.state, row.reason = "not_reached", "The run ended before this was measured."
         rows.append(row)
     return rows

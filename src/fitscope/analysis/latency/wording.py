@@ -1,9 +1,9 @@
 """The words for latency, the same on the page and in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fitscope import units
-from fitscope.analysis.latency.result import LatencyRow
+from fitscope.analysis.latency.result import Answer, LatencyRow
 from fitscope.recording.latency import Way
 
 WAY_LABELS: dict[Way, str] = {
@@ -30,6 +30,13 @@ def by_task(rows: Sequence[LatencyRow]) -> dict[str, list[LatencyRow]]:
     for row in sorted(rows, key=lambda row: (row.batch_size, row.steps or 0)):
         groups.setdefault(describe_task(row), []).append(row)
     return groups
+
+
+def with_same_code(answers: Sequence[Answer]) -> Iterator[tuple[Answer, Answer | None]]:
+    """Each answer, with an earlier one that has already given its code."""
+    for answer in answers:
+        first = next(each for each in answers if each.fastest.code == answer.fastest.code)
+        yield answer, None if first is answer else first
 
 
 def describe_state(row: LatencyRow) -> str:

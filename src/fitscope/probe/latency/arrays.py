@@ -7,7 +7,7 @@ from typing import Any
 
 from fitscope.probe.fit_call import FitCall
 
-_MOST_SAMPLES = 4096
+_MOST_SAMPLES = 64
 
 
 def is_nested(value: Any) -> bool:
@@ -45,13 +45,10 @@ def samples_of(call: FitCall) -> Any:
 
 def as_the_model_takes(samples: Any, model: Any, floatx: str) -> Any:
     """Casting is then no part of any way's time, and every way gets the same numbers."""
-    try:
-        declared = leaves(model.input if isinstance(samples, Mapping) else model.inputs)
-    except (AttributeError, ValueError):  # a subclassed or unbuilt model declares none
-        declared = []
-    if len(declared) != len(leaves(samples)):
-        declared = []
-    tensors = iter(declared)
+    if isinstance(samples, (list, tuple)) and len(samples) == len(_declared(samples, model)) == 1:
+        samples = samples[0]
+    declared = _declared(samples, model)
+    tensors = iter(declared if len(declared) == len(leaves(samples)) else [])
 
     def cast(array: Any) -> Any:
         dtype = getattr(next(tensors, None), "dtype", None)
@@ -108,6 +105,19 @@ def difference(found: Any, wanted: Any) -> float | None:
 
 def has_nan(value: Any) -> bool:
     return any(leaf.dtype.kind not in "SUO" and (leaf != leaf).any() for leaf in leaves(value))
+
+
+def _declared(samples: Any, model: Any) -> list[Any]:
+    """The model's inputs, in the order of the samples' leaves."""
+    try:
+        if not isinstance(samples, Mapping):
+            return list(model.inputs or [])
+        named = model.input
+        if not isinstance(named, Mapping):  # a list of inputs can be fed by their names too
+            named = {tensor.name: tensor for tensor in model.inputs}
+        return leaves([named.get(key) for key in sorted(samples)])
+    except (AttributeError, ValueError):  # a subclassed or unbuilt model declares none
+        return []
 
 
 def _is_plain_list(data: list[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar, NoReturn
 
@@ -41,10 +42,16 @@ class Takeover:
                 "Save the model, and time that file on generated inputs."
             )
             exit_now(report_refusal(self._session.reporter, "script_error", message))
-        self.time(call.model, samples, origin="script")
+        self._time(call.model, samples, origin="script")
 
-    def time(self, model: Any, samples: Any, **facts: Any) -> NoReturn:
+    def at_load(self, model: Any, samples: Any, **facts: Any) -> NoReturn:
         """`facts` are fields of the recording's model."""
+        call = FitCall(inspect.signature(type(model).fit).bind(model, samples))
+        with self._session.fits.checking("The overrides were not confirmed"):  # as a fit does
+            self._session.overrides.before_fit(call, keras_of(model))
+        self._time(model, samples, origin="file", **facts)
+
+    def _time(self, model: Any, samples: Any, **facts: Any) -> NoReturn:
         session, keras = self._session, keras_of(model)
         reporter, device_kind = session.reporter, session.fits.device_kind
         session.restore_keras()  # Counting calls of `predict` would add to their time.

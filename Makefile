@@ -8,7 +8,7 @@ HAS_DRIVER := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L >/dev/null 2>
 PRODUCT := .venv/.installed-$(if $(HAS_DRIVER),cuda,cpu)
 OTHERS := .venv/others/keras2/.installed .venv/others/jax/.installed
 
-.PHONY: run test lint wheel-check gpu-check accuracy docs
+.PHONY: run test lint wheel-check gpu-check accuracy tuning-gains docs
 
 run: $(PRODUCT)
 	@exec $(BIN)/fitscope serve $(if $(PORT),--port $(PORT))
@@ -33,6 +33,9 @@ gpu-check: $(PRODUCT)
 
 accuracy: $(PRODUCT)
 	$(BIN)/python -m benchmarks.findings
+
+tuning-gains: $(PRODUCT)
+	$(BIN)/python -m benchmarks.tuning.gains $(ARGS)
 
 docs: $(PRODUCT)
 	$(BIN)/python -m fitscope.analysis.rules.manual > docs/findings.md

@@ -26,8 +26,10 @@ def claim(context: Context, run_id: str, device_id: str) -> Assignment:
         busy = [row for row in devices.all_rows(session) if row.id in running]
         if not placement.is_free(device, busy):
             raise ConflictError("That device is busy.")
-        if run.device_name is None:  # The job came before any worker: this one sets the model.
-            siblings = update(RunRow).where(RunRow.job_id == run.job_id, RunRow.device == "cpu")
+        if run.device_name is None:  # No model of hardware was chosen for it: this one sets it.
+            siblings = update(RunRow).where(
+                RunRow.job_id == run.job_id, RunRow.device == run.device
+            )
             session.execute(siblings.values(device_name=device.name))
         now = time.time()
         run.status, run.device_id, run.device_name = "running", device.id, device.name

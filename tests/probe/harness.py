@@ -81,7 +81,7 @@ def runs_in(home):
     return sorted(runs, key=lambda run: run.events[0].time)
 
 
-def write_spec(folder, source, **spec):
+def write_spec(folder, source, /, **spec):
     script = folder / "train.py"
     script.write_bytes(source if isinstance(source, bytes) else textwrap.dedent(source).encode())
     spec = {"journal": str(folder / "journal"), "script": "train.py", **spec}
@@ -129,7 +129,7 @@ class Preloaded:
             text=True,
         )
 
-    def run(self, folder, source, **spec):
+    def run(self, folder, source, /, **spec):
         spec = write_spec(folder, PRELUDE + textwrap.dedent(source), **spec)
         print(folder, file=self._process.stdin, flush=True)
         return _outcome(int(self._process.stdout.readline()), folder, spec["journal"])

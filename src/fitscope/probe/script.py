@@ -5,14 +5,12 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
-import io
-import linecache
 import os
 import runpy
 import sys
+import tempfile
 from collections.abc import Callable, Mapping
 from importlib.machinery import BuiltinImporter, SourceFileLoader
-from importlib.util import decode_source
 from types import CodeType, ModuleType
 from typing import Any, Optional, cast
 
@@ -41,8 +39,8 @@ def execute_as_main(spec: Mapping[str, Any], rewrite: Rewrite) -> None:
         _look_first_in(location, even_if_unsafe=True)
         _run_module("__main__", main, rewrite, sets_argv=False)
         return
-    source = _stand_in(location, spec["source"]) if spec.get("source") else _read(location)
-    code = _compile(source, location, rewrite)
+    source_file = _write_stand_in(spec) if spec.get("source") else location
+    code = _compile(_read(source_file), source_file, rewrite)
     loader = SourceFileLoader("__main__", location)
     vars(main).update(__file__=location, __cached__=None, __loader__=loader)
     _look_first_in(os.path.dirname(os.path.realpath(path)))
@@ -84,12 +82,13 @@ def _read(location: str) -> bytes:
         raise UnreadableScriptError(message) from None
 
 
-def _stand_in(location: str, text: str) -> bytes:
-    """A patched script's bytes, as Latin-1. AutoGraph and tracebacks must read these lines too."""
-    source = text.encode("latin-1")
-    lines = io.StringIO(decode_source(source)).readlines()
-    linecache.cache[location] = (len(source), None, lines, location)  # no time, so never stale
-    return source
+def _write_stand_in(spec: Mapping[str, Any]) -> str:
+    """A patched script runs in the script's name. AutoGraph must find its lines in a real file."""
+    folder = tempfile.mkdtemp(prefix="patched-", dir=spec.get("scratch"))
+    path = os.path.join(folder, os.path.basename(spec["script"]))
+    with open(path, "wb") as file:
+        file.write(spec["source"].encode("latin-1"))
+    return path
 
 
 def _compile(source: bytes | str, filename: str, rewrite: Rewrite) -> CodeType:

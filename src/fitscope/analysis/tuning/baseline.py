@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fitscope.analysis.tuning import measures
+from fitscope.probe.overrides.trial_limit import EPOCHS_TO_TIME, LONG_EPOCH_SECONDS
 from fitscope.recording.measurements import FitSettings
 from fitscope.recording.tuning import Changes, Original
 from fitscope.schemas import Run
@@ -54,6 +55,11 @@ class Baseline:
         """Enough to time epochs of that length."""
         return min(self.horizon, 2 + math.ceil(_STEADY_SECONDS_TO_TIME / (epoch_seconds or 1)))
 
+    def epochs_to_run(self, contender: Contender, epochs: int) -> int:
+        """For the equivalent of that many of the baseline's, and enough to time."""
+        is_short = (self.epoch_seconds or 0) / self.speedup(contender) < LONG_EPOCH_SECONDS
+        return max(stretched(epochs, contender), EPOCHS_TO_TIME * is_short)
+
     def speedup_of(self, run: Run) -> float | None:
         """By the quickest epochs of those that both have, since noise only ever slows one."""
         if run.projected:
@@ -61,7 +67,9 @@ class Baseline:
             theirs = [measures.pace_seconds(each) for each in self.like(run)]
         else:
             last = min(self.horizon, len(measures.whole_epochs(run)))
-            ours = [epoch.seconds for epoch in measures.whole_epochs(run)[1:last]]
+            ours = [
+                epoch.seconds for epoch in measures.whole_epochs(run)[1 : max(last, EPOCHS_TO_TIME)]
+            ]
             steady = (measures.whole_epochs(each)[1:last] for each in self.like(run))
             theirs = [epoch.seconds for epochs in steady for epoch in epochs]
         own, other = (min(filter(None, each), default=None) for each in (ours, theirs))

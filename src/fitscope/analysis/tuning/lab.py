@@ -1,5 +1,6 @@
 """Runs a tuning's trials, keeps its table, and watches its budget."""
 
+import math
 from collections.abc import Generator
 from statistics import median_low
 from typing import TypeVar
@@ -42,7 +43,12 @@ class Lab:
         if not baseline.has_whole_epochs:
             return True
         is_dear = self.cost(baseline.contender, 2) > self.budget_seconds * _SLOW_TRIAL_SHARE
-        return is_dear and (baseline.epoch_seconds or 0) > _SLOW_EPOCH_SECONDS
+        retraces = any(finding.id == "retracing" for finding in baseline.survey.findings)
+        return is_dear and self.is_slow(baseline.contender) and not retraces  # No steady pace.
+
+    def is_slow(self, contender: Contender) -> bool:
+        seconds = self.baseline.epoch_seconds or math.inf
+        return seconds / self.baseline.speedup(contender) > _SLOW_EPOCH_SECONDS
 
     def cost(self, contender: Contender, epochs: int | None) -> float:
         """What a trial of that many of the baseline's epochs will take. None is a quick one."""

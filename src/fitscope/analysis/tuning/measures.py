@@ -1,7 +1,7 @@
 """What a tuning reads from one trial."""
 
 from collections import defaultdict
-from statistics import median
+from statistics import median_low
 
 from fitscope.analysis.timing import is_same_work
 from fitscope.probe.changes.catalogue import in_order
@@ -30,7 +30,7 @@ def steady_seconds(run: Run) -> float | None:
     for epoch in whole_epochs(run)[1:]:
         alike[bool(epoch.breakdown.validation_seconds)].append(epoch.seconds)
     count = sum(map(len, alike.values()))
-    return sum(median(each) * len(each) for each in alike.values()) / count if count else None
+    return sum(median_low(each) * len(each) for each in alike.values()) / count if count else None
 
 
 def pace_seconds(run: Run) -> float | None:
@@ -52,8 +52,8 @@ def wall_seconds(run: Run) -> float:
     return max(0, run.ended_at - run.started_at) if run.started_at and run.ended_at else 0
 
 
-def lowest_loss(run: Run, metric: str) -> float | None:
-    losses = (epoch.metrics.get(metric) for epoch in whole_epochs(run))
+def lowest_loss(run: Run, metric: str, epochs: int | None = None) -> float | None:
+    losses = (epoch.metrics.get(metric) for epoch in whole_epochs(run)[:epochs])
     return min((loss for loss in losses if loss is not None), default=None)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fitscope.analysis.comparison.statistics import ENOUGH_REPEATS
 from fitscope.analysis.tuning import verdict
-from fitscope.analysis.tuning.baseline import Contender, stretched
+from fitscope.analysis.tuning.baseline import Contender
 from fitscope.analysis.tuning.lab import Lab, Steps
 from fitscope.analysis.tuning.result import Finalist
 from fitscope.analysis.tuning.verdict import Pairs
@@ -112,7 +112,9 @@ def _run_side(lab: Lab, pairs: Pairs | None, epochs: int | None, seed: int) -> S
     """`pairs` is None for the baseline."""
     baseline = lab.baseline
     contender = pairs.contender if pairs else baseline.contender
-    experiment = Experiment(role="proof", seed=seed, epochs=epochs and stretched(epochs, contender))
+    experiment = Experiment(
+        role="proof", seed=seed, epochs=epochs and baseline.epochs_to_run(contender, epochs)
+    )
     if pairs:
         experiment.changes = verdict.changes_to_hand_over(baseline, contender)
         experiment.patch_of = None if pairs.patch_fault else baseline.to_original()

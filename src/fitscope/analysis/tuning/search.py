@@ -13,16 +13,18 @@ from fitscope.analysis.tuning.result import Outcome, Trial
 from fitscope.analysis.tuning.situation import situation_of
 from fitscope.probe.changes.catalogue import CHANGES, in_order
 from fitscope.probe.changes.change import Proposal
+from fitscope.probe.overrides.trial_limit import EPOCHS_TO_TIME
 from fitscope.recording.tuning import Changes, Experiment, Role
 from fitscope.schemas import Run
 
-_SEARCH_SHARE = 0.55
+_PROOF_SHARE = 0.45
+"""Of the budget, unless a third of that is enough."""
 # Gains over the leader. Identical trials can differ by a third, so a small one is tried again.
 _WORTH_A_REMATCH, _WORTH_KEEPING, _BEYOND_DOUBT = 1.07, 1.12, 1.35
 _WORTH_UNDOING = 0.95
 _TOTAL_SLACK = 1.1
 _LOSS_SLACK = 0.01
-_SPARE_EPOCHS = 1.25
+_SPARE_EPOCHS = 1.15
 _MOST_STRETCH = 8
 
 
@@ -41,6 +43,7 @@ class Search:
         self._tried: set[tuple[bool, str]] = set()
         self._sets_tried: list[tuple[Changes, bool]] = [({}, True), ({}, False)]
         self._reclassed: list[Proposal] = []
+        self._unsettable: set[str] = set()
         self._is_quick = False
         self._trials = 0
 
@@ -85,7 +88,7 @@ class Search:
                     continue
                 name = json.dumps(proposal, sort_keys=True)
                 key = (proposal.keeps_mathematics and base is self._exact, name)
-                if key in self._tried:
+                if key in self._tried or self._unsettable & proposal.changes.keys():
                     continue
                 mends = {each for change, _ in in_order(proposal.changes) for each in change.mends}
                 urgency = next((n for n, each in enumerate(seen.findings) if each in mends), 99)
@@ -108,6 +111,8 @@ class Search:
         self._sets_tried.append((contender.changes, keeps))
         self._trials += 1
         run, row = yield from self._try(contender, leader)
+        if run.error_kind == "override_failed":
+            self._unsettable.add(next(iter(proposal.changes)))
         if row.outcome != "measured":
             return
         row.outcome, row.remark = yield from self._judge(contender, leader, run)
@@ -196,7 +201,7 @@ class Search:
             return None
         if not contender.keeps_mathematics:
             return baseline.horizon
-        if self._is_quick:
+        if self._is_quick and self._lab.is_slow(leader):
             return 2 if any(c.needs_whole_epochs for c, _ in in_order(contender.changes)) else None
         return baseline.short_epochs((baseline.epoch_seconds or 1) / baseline.speedup(leader))
 
@@ -209,7 +214,7 @@ class Search:
         after = lab.seconds_left - trials * lab.cost(leader, epochs)
         needs_quality = not (contender.keeps_mathematics and self._leader.keeps_mathematics)
         reserve = proof.least_cost(lab, self._leader, needs_quality=needs_quality)
-        return after >= max(reserve, lab.budget_seconds * (1 - _SEARCH_SHARE))
+        return after >= max(reserve, min(3 * reserve, lab.budget_seconds * _PROOF_SHARE))
 
     def _try(
         self,
@@ -222,11 +227,15 @@ class Search:
         lab, baseline = self._lab, self._baseline
         epochs = self._epochs_for(contender, leader)
         experiment = Experiment(role=role if contender.changes else "baseline")
-        experiment.changes, experiment.epochs = contender.changes, epochs
+        experiment.changes = contender.changes
+        experiment.epochs = epochs and max(epochs, EPOCHS_TO_TIME)
         if epochs:  # Once it has taken longer than the leader would, it has lost.
             leading = (baseline.epoch_seconds or 0) / baseline.gain(leader)
-            experiment.steady_seconds = round(leading * epochs * _BEYOND_DOUBT, 2) or 0.01
+            experiment.steady_seconds = (
+                round(leading * max(1, epochs - 1) * _BEYOND_DOUBT, 2) or 0.01
+            )
         if epochs and not contender.keeps_mathematics and not is_rematch:
+            experiment.steady_seconds = round(leading * epochs * _BEYOND_DOUBT, 2) or 0.01
             experiment.epochs, experiment.target_loss = epochs * _MOST_STRETCH, self._target()
         compiling = max(10, lab.budget_seconds / 15)
         run, row = yield from lab.run(experiment, 2 * lab.cost(leader, epochs) + compiling)

@@ -30,6 +30,7 @@ def situation_of(contender: Contender, baseline: Baseline) -> Situation:
         cores=max(1, round(survey.hardware("cpu", "usable_cores") or 1)),
         compute_dtype=case.compute_dtype,
         batch_size=case.batch_size,
+        highest_learning_rate=_highest_learning_rate(contender, baseline),
         steps=steps,
         fixes_steps=settings.steps_per_epoch not in (None, settings.data_steps),
         step_seconds=step_seconds,
@@ -37,6 +38,18 @@ def situation_of(contender: Contender, baseline: Baseline) -> Situation:
         validation_share=_validation_share(case, pace),
         validation_batch_size=_validation_batch_size(case) or _validation_batch_size(survey),
         callback_shares=shares,
+    )
+
+
+def _highest_learning_rate(contender: Contender, baseline: Baseline) -> float | None:
+    rate, old, new = (
+        baseline.settings.learning_rate,
+        baseline.survey.batch_size,
+        contender.runs[0].batch_size,
+    )
+    is_scaled = "learning_rate" in contender.changes
+    return (
+        rate * new / old if rate and old and new and is_scaled and contender.stretch > 1 else None
     )
 
 

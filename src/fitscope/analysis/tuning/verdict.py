@@ -1,7 +1,6 @@
 """What fresh pairs of trials prove about a set of changes."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
@@ -31,6 +30,14 @@ class Pairs:
     fault: str | None = None
     patch_fault: str | None = None
 
+    def sides(self) -> list[tuple[list[Run], int | None]]:
+        """The baseline's runs and its own, each with the number of their epochs that count."""
+        own_epochs = self.epochs and stretched(self.epochs, self.contender)
+        return [
+            ([before for before, _ in self.runs], self.epochs),
+            ([after for _, after in self.runs], own_epochs),
+        ]
+
 
 def changes_to_hand_over(baseline: Baseline, contender: Contender) -> Changes:
     """With the further epochs that it needs, unless early stopping already leaves room."""
@@ -41,8 +48,8 @@ def changes_to_hand_over(baseline: Baseline, contender: Contender) -> Changes:
 
 def ratio_of(pairs: Pairs) -> Ratio:
     before, after = (
-        Timings({n: _steady_total(pair[side]) for n, pair in enumerate(pairs.runs)}, "this job")
-        for side in (0, 1)
+        Timings({n: _steady_total(run, epochs) for n, run in enumerate(runs)}, "this job")
+        for runs, epochs in pairs.sides()
     )
     return speedup(after, before)
 
@@ -65,9 +72,9 @@ def from_pairs(baseline: Baseline, pairs: Pairs) -> Finalist:
         return finalist
     ratio = ratio_of(pairs)
     finalist.speedup, finalist.interval = ratio.speedup, ratio.interval
-    before, after = zip(*pairs.runs, strict=True)
-    finalist.before = _side(before, baseline, baseline.real_epochs)
-    finalist.after = _side(after, baseline, stretched(baseline.real_epochs, pairs.contender))
+    before, after = pairs.sides()
+    finalist.before = _side(*before, baseline, baseline.real_epochs)
+    finalist.after = _side(*after, baseline, stretched(baseline.real_epochs, pairs.contender))
     finalist.break_even_epochs = _break_even(finalist, pairs.contender.stretch)
     _check(finalist, baseline, pairs)
     objection = _objection(finalist, ratio, baseline, pairs)
@@ -88,15 +95,14 @@ def _finalist(baseline: Baseline, contender: Contender) -> Finalist:
     )
 
 
-def _steady_total(run: Run) -> float:
+def _steady_total(run: Run, epochs: int | None) -> float:
     if run.projected:
         return measures.pace_seconds(run) or math.nan
-    return (measures.steady_seconds(run) or math.nan) * len(measures.whole_epochs(run))
+    return (measures.steady_seconds(run) or math.nan) * len(measures.whole_epochs(run)[:epochs])
 
 
-def _side(runs: Iterable[Run], baseline: Baseline, epochs: int) -> Side:
-    runs = list(runs)
-    losses = _losses(runs, baseline)
+def _side(runs: list[Run], checked: int | None, baseline: Baseline, epochs: int) -> Side:
+    losses = _losses(runs, checked, baseline)
     return Side(
         epoch_seconds=median_of(map(measures.steady_seconds, runs)),
         warmup_seconds=median_of(run.warmup_seconds for run in runs),
@@ -107,9 +113,11 @@ def _side(runs: Iterable[Run], baseline: Baseline, epochs: int) -> Side:
     )
 
 
-def _losses(runs: list[Run], baseline: Baseline) -> list[float]:
+def _losses(runs: list[Run], epochs: int | None, baseline: Baseline) -> list[float]:
     """Empty unless every run has one. Quick trials stop at different points, so they have none."""
-    losses = [None if run.projected else measures.lowest_loss(run, baseline.metric) for run in runs]
+    losses = [
+        measures.lowest_loss(run, baseline.metric, epochs) if epochs else None for run in runs
+    ]
     return [] if None in losses else [each for each in losses if each is not None]
 
 
@@ -126,7 +134,7 @@ def _break_even(finalist: Finalist, stretch: float) -> int | None:
 
 def _check(finalist: Finalist, baseline: Baseline, pairs: Pairs) -> None:
     """One that does not reproduce the loss on every seed has left its class."""
-    losses = _losses([before for before, _ in pairs.runs], baseline)
+    losses = _losses(*pairs.sides()[0], baseline)
     finalist.loss_spread = stdev(losses) if losses else None
     finalist.keeps_mathematics &= all(
         measures.reproduces(after, before, finalist.changes) for before, after in pairs.runs

@@ -24,6 +24,8 @@ class LargerBatches(Change):
 
     def propose(self, seen: Situation) -> Iterator[Proposal]:
         size, rate = seen.batch_size, seen.settings.learning_rate
+        if rate and 2 * rate <= 1.01 * (seen.highest_learning_rate or 0):
+            yield Proposal({"learning_rate": float(f"{2 * rate:.4g}")}, False)
         if not size or seen.fixes_steps or (seen.steps or 0) < _GROWTH * _FEWEST_STEPS:
             return
         larger = {self.name: size * _GROWTH}

@@ -33,6 +33,8 @@ class Situation:
     cores: int
     compute_dtype: str
     batch_size: int | None
+    highest_learning_rate: float | None
+    """The script's own, in proportion to the batch. Null unless that batch needs more epochs."""
     steps: int | None
     fixes_steps: bool
     """True when an epoch is a set number of steps, and not one pass over the data."""

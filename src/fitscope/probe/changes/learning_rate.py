@@ -1,4 +1,4 @@
-"""The learning rate, which is tried only together with a batch size."""
+"""The learning rate, which is raised only to suit a larger batch."""
 
 from __future__ import annotations
 

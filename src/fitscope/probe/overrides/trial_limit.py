@@ -11,7 +11,9 @@ from typing import Any
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.overrides.override import Override
 
-_EPOCHS_TO_TIME = 3
+# TensorFlow often stalls for a second as the second epoch starts, so a short one needs a third.
+EPOCHS_TO_TIME = 3
+LONG_EPOCH_SECONDS = 3
 
 
 class TrialLimit(Override[Mapping[str, Any]]):
@@ -23,9 +25,8 @@ class TrialLimit(Override[Mapping[str, Any]]):
     def before_fit(self, call: FitCall, keras: Any) -> None:
         self._model, self._validates = call.model, call.validates
         self._epoch_ends: list[float] = []
-        self._lowest = math.inf
-        if self.value.get("epochs"):
-            call.epochs = self.value["epochs"]
+        self._lowest = self._quickest = math.inf
+        call.epochs = self.value.get("epochs") or max(call.epochs, EPOCHS_TO_TIME)
         if self.value.get("steady_seconds"):
             kind = type("TrialLimit", (keras.callbacks.Callback,), {})
             watcher = kind()
@@ -48,10 +49,18 @@ class TrialLimit(Override[Mapping[str, Any]]):
         target = self.value.get("target_loss")
         if not math.isfinite(loss):
             self._stop("its loss was not finite")
-        elif len(ends) > 1 and 2 * ends[-1] - ends[-2] - ends[0] > self.value["steady_seconds"]:
+        elif self._is_out_of_time():
             self._stop("its time was up")
-        elif len(ends) >= _EPOCHS_TO_TIME and target is not None and self._lowest <= target:
+        elif len(ends) >= EPOCHS_TO_TIME and target is not None and self._lowest <= target:
             self._stop("it had reached its target")
+
+    def _is_out_of_time(self) -> bool:
+        ends = self._epoch_ends
+        if len(ends) < 2:
+            return False
+        self._quickest = min(self._quickest, ends[-1] - ends[-2])
+        is_timed = len(ends) >= EPOCHS_TO_TIME or self._quickest >= LONG_EPOCH_SECONDS
+        return is_timed and bool(len(ends) * self._quickest > self.value["steady_seconds"])
 
     def _stop(self, reason: str) -> None:
         self._model.stop_training = True

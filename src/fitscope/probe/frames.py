@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import sys
-import threading
 from collections.abc import Iterator
 from types import FrameType
+
+from fitscope.probe.collector import collector_paused
 
 
 def is_keras_fit(frame: FrameType) -> bool:
@@ -31,20 +31,11 @@ def module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-_reading_frames = threading.Lock()
-
-
 def current_frames() -> dict[int, FrameType]:
     """Each thread's innermost frame, read with the garbage collector off.
 
     Python 3.11 can collect inside that call while it holds the lock on its list of threads. Freeing
     a TensorFlow object then lets another thread in, which waits for that lock for ever.
     """
-    with _reading_frames:
-        collects = gc.isenabled()
-        gc.disable()
-        try:
-            return sys._current_frames()
-        finally:
-            if collects:
-                gc.enable()
+    with collector_paused:
+        return sys._current_frames()

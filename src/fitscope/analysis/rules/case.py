@@ -20,6 +20,7 @@ USUAL_COMPILATIONS = 3
 
 _FEWEST_STEPS = 8
 _FEWEST_SECONDS = 0.1
+_FEWEST_SAMPLES = 10
 # For an optimizer like Adam, where the graph was not counted.
 _OPERATIONS_PER_VARIABLE = 20
 _BYTES_PER_PARAMETER = 48
@@ -52,6 +53,7 @@ class Case:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.load = run.load
+        self.has_load = run.load.samples >= _FEWEST_SAMPLES
         self.calibration = run.evidence.calibration
         so_far = run.evidence.epoch_so_far
         self.epochs: list[Epoch] = [*run.epochs, *([so_far] if so_far else [])]
@@ -163,6 +165,12 @@ class Case:
         if not (self.step_seconds and self.fixed_step_seconds):
             return 0.5
         return max(0, 1 - self.fixed_step_seconds / self.step_seconds)
+
+    @cached_property
+    def ideal_step_seconds(self) -> float | None:
+        """The step's FLOPs at the device's best float32 rate."""
+        flops, rate = self.step_cost.flops if self.step_cost else None, self.rate("float32")
+        return flops / rate if flops is not None and rate else None
 
     @cached_property
     def compute_dtype(self) -> str:

@@ -6,7 +6,6 @@ from fitscope.analysis.rules.rule import Hit, everything, rule
 _OTHERS_PERCENT = 25
 _FULL_PERCENT = 88
 _WORKING_PERCENT = 50  # of one core
-_FEWEST_SAMPLES = 10
 # The run would not have used all that the others took.
 _RECOVERED = 0.75
 
@@ -17,7 +16,7 @@ def check(case: Case) -> Hit | None:
     more. A run that gets all that its threads can use is left alone. The estimate is three quarters
     of the others' share."""
     total, own = case.load.cpu_percent, case.load.process_cpu_percent
-    if not case.pace or total is None or own is None or case.load.samples < _FEWEST_SAMPLES:
+    if not case.pace or total is None or own is None or not case.has_load:
         return None
     if (others := total - own) < _OTHERS_PERCENT or total < _FULL_PERCENT:
         return None

@@ -7,7 +7,6 @@ _STEAL_PERCENT = 5
 _THROTTLED_PERCENT = 25
 _SLOW_CLOCK = 0.5
 _BUSY_PERCENT = 70
-_FEWEST_SAMPLES = 10
 _MOST_QUOTA_GAIN = 0.75
 
 
@@ -15,7 +14,7 @@ _MOST_QUOTA_GAIN = 0.75
 def check(case: Case) -> Hit | None:
     """A cgroup quota stops the run in a quarter of its scheduling periods or more, the hypervisor
     takes 5% of the cores' time or more, or busy cores run at under half of their top clock."""
-    if not case.pace or case.load.samples < _FEWEST_SAMPLES:
+    if not case.pace or not case.has_load:
         return None
     hits = [hit for hit in (_quota(case), _steal(case), _clock(case)) if hit]
     return max(hits, key=lambda hit: hit.saves["step"], default=None)

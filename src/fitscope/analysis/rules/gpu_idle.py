@@ -5,7 +5,6 @@ from fitscope.analysis.rules.installation import GPU_GAIN
 from fitscope.analysis.rules.rule import Hit, everything, percent, rule
 
 _IDLE_PERCENT = 40
-_FEWEST_SAMPLES = 10
 _CAUSES = (
     *("input-bound", "shuffle-buffer", "small-batch", "eager-mode", "retracing", "slow-callback"),
     *("cudnn-fallback", "placement-forced", "predict-in-loop", "cpu-contention", "cpu-throttled"),
@@ -31,7 +30,7 @@ def check(case: Case) -> Hit | None:
             code="fitscope doctor",
         )
     busy = case.load.gpu_percent
-    if not case.on_gpu or busy is None or case.load.samples < _FEWEST_SAMPLES:
+    if not case.on_gpu or busy is None or not case.has_load:
         return None
     if busy >= _IDLE_PERCENT:
         return None

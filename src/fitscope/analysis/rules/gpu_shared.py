@@ -6,7 +6,6 @@ from fitscope.analysis.rules.rule import Hit, rule
 
 _LEAST_SHARE = 0.2
 _BUSY_BEFORE_PERCENT = 20
-_FEWEST_SAMPLES = 10
 
 
 @rule("gpu-shared")
@@ -16,7 +15,7 @@ def check(case: Case) -> Hit | None:
     share the card evenly. If they were idle then, it is a note."""
     load = case.load
     present = min(1, load.gpu_other_processes or 0)
-    if not (case.pace and case.on_gpu) or present < _LEAST_SHARE or load.samples < _FEWEST_SAMPLES:
+    if not (case.pace and case.on_gpu) or present < _LEAST_SHARE or not case.has_load:
         return None
     names = [f"{each.name or 'process'} ({each.pid})" for each in case.run.other_processes]
     evidence = f"It was shared with {join(names) or 'other processes'}."

@@ -6,7 +6,6 @@ from fitscope.analysis.rules.rule import Hit, percent, rule
 from fitscope.hardware.metrics import TROUBLE_REASONS, throttle_reason_names
 
 _LEAST_SHARE = 0.1
-_FEWEST_SAMPLES = 10
 _USUAL_LOSS = 0.3
 
 
@@ -17,7 +16,7 @@ def check(case: Case) -> Hit | None:
     clock's shortfall from the highest seen, or 30% of the throttled time if that is more."""
     load = case.load
     share = load.gpu_throttled or 0
-    if not (case.pace and case.on_gpu) or share < _LEAST_SHARE or load.samples < _FEWEST_SAMPLES:
+    if not (case.pace and case.on_gpu) or share < _LEAST_SHARE or not case.has_load:
         return None
     reasons = throttle_reason_names((load.gpu_throttle_reasons or 0) & TROUBLE_REASONS)
     evidence = f"The driver reported {join(reasons) or 'a slowdown'} {percent(share)} of the time."

@@ -63,10 +63,9 @@ def _waited(case: Case, pace: Pace) -> float:
 
 def _waited_in_graph(case: Case, pace: Pace) -> float:
     is_busy = case.loader and (case.loader.busy_share or 0) >= _BUSY_LOADER
-    flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
-    if not (is_busy and flops is not None and rate and case.fixed_step_seconds):
+    if not (is_busy and case.ideal_step_seconds is not None and case.fixed_step_seconds):
         return 0
-    needed = pace.steps * (case.fixed_step_seconds + flops / (rate * _USUAL_EFFICIENCY))
+    needed = pace.steps * (case.fixed_step_seconds + case.ideal_step_seconds / _USUAL_EFFICIENCY)
     return pace.parts["step"] - needed if pace.parts["step"] > 2 * needed else 0
 
 

@@ -28,10 +28,9 @@ def check(case: Case) -> Hit | None:
     if not (pace and step and size and case.fixed_step_seconds) or case.settings.run_eagerly:
         return None
     steps = case.settings.steps_per_epoch or pace.steps
-    flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
-    arithmetic = flops / rate if flops and rate else 0
+    arithmetic = case.ideal_step_seconds or 0
     fixed = min(case.fixed_step_seconds, step - arithmetic / _BEST_EFFICIENCY, 0.95 * step)
-    known = arithmetic / step if flops is not None and rate else 1
+    known = 1 if case.ideal_step_seconds is None else arithmetic / step
     needed = next(share for most, share in _FIXED_NEEDED if known < most)
     if fixed < _ENOUGH_FOR_A_NOTE * needed * step or steps < _FEWEST_STEPS:
         return None

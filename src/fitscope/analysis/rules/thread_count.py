@@ -52,10 +52,11 @@ def check(case: Case) -> Hit | None:
 
 def _divisible_share(case: Case) -> float:
     """Small operations gain nothing from more threads, which shows as few FLOPs for the time."""
-    flops, rate = case.step_cost.flops if case.step_cost else None, case.rate("float32")
-    if not (flops and rate and case.step_seconds):
+    if not (case.ideal_step_seconds and case.step_seconds):
         return case.arithmetic_share
-    return min(case.arithmetic_share, flops / (rate * _USUAL_EFFICIENCY) / case.step_seconds)
+    return min(
+        case.arithmetic_share, case.ideal_step_seconds / _USUAL_EFFICIENCY / case.step_seconds
+    )
 
 
 def _most_used(threads: float, cores: float) -> float:

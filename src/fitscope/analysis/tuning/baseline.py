@@ -39,8 +39,11 @@ class Baseline:
         asked = survey.overrides.epochs or self.settings.script_epochs or max(1, self.horizon)
         self.stops_early = 0 < self.horizon < asked and "limit" not in survey.applied_overrides
         self.real_epochs = self.horizon if self.stops_early else asked
-        self.lowest_loss = measures.lowest_loss(survey, self.metric)
         self.has_whole_epochs = measures.steady_seconds(survey) is not None
+
+    @property
+    def lowest_loss(self) -> float | None:
+        return measures.lowest_loss(self.survey, self.metric, self.horizon)
 
     @property
     def epoch_seconds(self) -> float | None:

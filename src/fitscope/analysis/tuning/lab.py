@@ -16,6 +16,8 @@ Value = TypeVar("Value")
 Steps = Generator[PlannedRun, Run, Value]
 """Yields each trial that it wants, and is sent the run."""
 
+_BASELINE_TRIAL_SHARE = 0.11
+"""Of the budget, for each of the baseline's three or more runs in the proof."""
 _SLOW_EPOCH_SECONDS = 4
 _SLOW_TRIAL_SHARE = 1 / 12
 _OUTCOMES: dict[str | None, Outcome] = {
@@ -31,6 +33,9 @@ class Lab:
         self.result = TuneResult(budget_seconds=budget_seconds)
         self._runs: list[Run] = []
         self.record(survey)
+        baseline, most = self.baseline, budget_seconds * _BASELINE_TRIAL_SHARE
+        while baseline.horizon > 2 and self.cost(baseline.contender, baseline.horizon) > most:
+            baseline.horizon -= max(1, baseline.horizon // 20)
 
     @property
     def seconds_left(self) -> float:

@@ -18,9 +18,10 @@ from fitscope.recording.tuning import Experiment
 from fitscope.schemas import Run
 
 # Of the budget. The proof trains as long as the first trial did, three times or more.
-_SURVEY_STEADY_SHARE = 0.09
+_SURVEY_STEADY_SHARE = 0.07
 _SURVEY_CUT_OFF_SHARE = 0.15
 _LEAST_CUT_OFF_SECONDS = 15
+_NOISY_WIDTH = 2
 
 
 def first_trial(
@@ -110,8 +111,11 @@ def _say_nothing_helped(result: TuneResult) -> str:
 
 def _notes(lab: Lab, best: Finalist | None) -> Iterator[str]:
     result, baseline = lab.result, lab.baseline
+    intervals = [each.interval for each in result.finalists]
     if best:
         yield from _notes_on_proof(lab, best)
+    elif any(high > _NOISY_WIDTH * low for low, high in filter(None, intervals)):
+        yield "Identical trials differed widely, which hides gains. Try again on an idle machine."
     if result.ceiling and result.ceiling >= 1.2:
         yield f"With a perfect loader alone, a short trial was {factor(result.ceiling)}× as fast."
     if any(each.outcome == "quality_unknown" for each in result.trials):

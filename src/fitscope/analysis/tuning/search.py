@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fitscope import units
+from fitscope.analysis.comparison.statistics import ENOUGH_REPEATS
 from fitscope.analysis.tuning import measures, proof, wording
 from fitscope.analysis.tuning.baseline import Contender
 from fitscope.analysis.tuning.lab import Lab, Steps
@@ -22,7 +23,8 @@ _PROOF_SHARE = 0.45
 # Gains over the leader. Identical trials can differ by a third, so a small one is tried again.
 _WORTH_A_REMATCH, _WORTH_KEEPING, _BEYOND_DOUBT = 1.07, 1.12, 1.35
 _WORTH_UNDOING = 0.95
-_TOTAL_SLACK = 1.1
+_TOTAL_SLACK = 1.5
+"""How much of the leader's whole fit quicker epochs may give back to compilation."""
 _LOSS_SLACK = 0.01
 _SPARE_EPOCHS = 1.15
 _MOST_STRETCH = 8
@@ -214,6 +216,8 @@ class Search:
         after = lab.seconds_left - trials * lab.cost(leader, epochs)
         needs_quality = not (contender.keeps_mathematics and self._leader.keeps_mathematics)
         reserve = proof.least_cost(lab, self._leader, needs_quality=needs_quality)
+        if needs_quality and self._leader.keeps_mathematics:  # It is proved only if it is quicker.
+            reserve -= ENOUGH_REPEATS * lab.cost(self._leader, epochs) / 2
         return after >= max(reserve, min(3 * reserve, lab.budget_seconds * _PROOF_SHARE))
 
     def _try(

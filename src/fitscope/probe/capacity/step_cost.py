@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from typing import Any
 
@@ -11,6 +10,7 @@ from fitscope.probe.capacity.graph_cost import GraphCounter
 from fitscope.probe.capacity.subgraphs import LOOPS, Subgraphs, UncountableError
 from fitscope.probe.capacity.tensor_facts import Facts, dimensions
 from fitscope.probe.capacity.weight_traffic import WeightTraffic
+from fitscope.probe.collector import collector_paused
 
 _NO_GRAPH = "The training step is not a graph that Keras traced."
 _SHAPES_VARY = "The batches differ in shape, so the steps differ in work."
@@ -18,15 +18,12 @@ _SHAPES_VARY = "The batches differ in shape, so the steps differ in work."
 
 def count_step(model: Any, backend: Backend, batch_size: int | None) -> dict[str, Any]:
     """The fields of a `StepCost`, but for `fit`."""
-    collects = gc.isenabled()
-    gc.disable()  # freeing the script's old iterators can take longer than counting is allowed
     try:
-        return {"batch_size": batch_size, **_count(model, backend, batch_size)}
+        # Freeing the script's old iterators can take longer than counting is allowed.
+        with collector_paused:
+            return {"batch_size": batch_size, **_count(model, backend, batch_size)}
     except UncountableError as error:
         return {"batch_size": batch_size, "reason": str(error)}
-    finally:
-        if collects:
-            gc.enable()
 
 
 def traced_functions(train_function: Any) -> list[Any]:

@@ -55,8 +55,7 @@ def set_batch_size(draft: Draft, training: Training, old: int, new: int, input_k
 def _constants(script: Script, old: int) -> list[cst.BaseExpression]:
     """The values of the top-level batch sizes that can reach training."""
     found = []
-    for node in (*script.all(cst.AssignTarget), *script.all(cst.AnnAssign)):
-        name = node.target
+    for name in script.targets():
         if not isinstance(name, cst.Name) or name.value.lower().replace("_", "") not in _NAMES:
             continue
         if not is_top_level(script, name) or len(script.bindings(name.value, name)) != 1:

@@ -56,7 +56,11 @@ class Draft:
 
     def add_keyword(self, call: cst.Call, name: str, code: str) -> None:
         value = cst.parse_expression(code)
-        self.changes[call, Stage.ARGUMENT, name] = lambda old: layout.with_keyword(old, name, value)
+        line = self.script.enclosing(call, cst.SimpleStatementLine)
+        commented = line is not None and line.trailing_whitespace.comment is not None
+        self.changes[call, Stage.ARGUMENT, name] = lambda old: layout.with_keyword(
+            old, name, value, commented
+        )
 
     def remove_keyword(self, call: cst.Call, name: str) -> None:
         self.changes[call, Stage.ARGUMENT, name] = lambda old: layout.without_keyword(old, name)
@@ -64,6 +68,9 @@ class Draft:
     def append_method(self, node: cst.BaseExpression, stage: Stage, *arguments: str) -> None:
         name, values = stage.name.lower(), [cst.parse_expression(code) for code in arguments]
         self.changes[node, stage, ""] = lambda old: layout.with_method(old, name, values)
+        following = self.script.parent(node)
+        if isinstance(following, cst.Attribute):
+            self.changes[following, stage, "comment"] = layout.with_comment_moved_back
 
     def insert_before(self, node: cst.CSTNode, key: str, code: str) -> None:
         """Puts a line above the statement that holds `node`."""

@@ -33,9 +33,10 @@ def _switches(script: Script, training: Training) -> list[cst.BaseExpression]:
     with contextlib.suppress(NoSafeEditError):
         for statement in script.all(cst.Assign):
             target = statement.targets[0].target
-            if len(statement.targets) == 1 and isinstance(target, cst.Attribute):
-                if name_of(target) == "run_eagerly" and training.is_model(target.value):
-                    found.append(statement.value)
+            if len(statement.targets) > 1 or not isinstance(target, cst.Attribute):
+                continue
+            if name_of(target) == "run_eagerly" and training.is_model(target.value):
+                found.append(statement.value)
     try:
         found.extend(given(script, training.of_compile("run_eagerly")).values)
     except NoSafeEditError:

@@ -22,6 +22,8 @@ def set_epochs(draft: Draft, training: Training, old: int, new: int) -> None:
     if any(known_value(script, start) != 0 for start in starts):
         raise NoSafeEditError("The fit resumes at initial_epoch, so its epochs are not a count.")
     source = _source(script, uses[0], new) if len(uses) == 1 else None
+    if source and _feeds_another_fit(script, training.fit(), source):
+        source = None
     _refuse_fixed_counts(script, training.fit(), source, old)
     if source is None:
         set_arguments(draft, [parameter], new)
@@ -36,6 +38,11 @@ def _source(script: Script, use: cst.BaseExpression, new: int) -> cst.BaseExpres
     reads = script.reads(use) if isinstance(use, cst.Name) else []
     counts = [read for read in reads if _counts_with(script, read)]
     return own_definition(script, use, [use, *counts], new)
+
+
+def _feeds_another_fit(script: Script, fit: cst.Call, source: cst.BaseExpression) -> bool:
+    others = [call for call in script.calls({"fit", "fit_generator"}) if call is not fit]
+    return any(source in origins(script, one.value) for call in others for one in call.args)
 
 
 def _refuse_fixed_counts(

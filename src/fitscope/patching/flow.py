@@ -39,9 +39,8 @@ def chain(script: Script, node: Expression) -> list[cst.Call]:
                 pending.extend(filter(None, [receiver(origin)]))
             elif isinstance(origin, cst.Subscript):  # such as one split of `tfds.load`
                 pending.append(origin.value)
-            elif unpacked := script.enclosing(origin, cst.Assign):
-                if any(script.contains(target, origin) for target in unpacked.targets):
-                    pending.append(unpacked.value)
+            elif target := script.enclosing(origin, cst.AssignTarget):  # `train, test = load()`
+                pending.append(cst.ensure_type(script.parent(target), cst.Assign).value)
     return found
 
 
@@ -223,9 +222,7 @@ def _back_from_attribute(script: Script, node: cst.Attribute) -> list[Expression
         return _assigned_to(script, node)
     name, owners = node.attr.value, _classes_of(script, node.value)
     targets: list[Expression] = []
-    for target in (
-        one.target for one in (*script.all(cst.AssignTarget), *script.all(cst.AnnAssign))
-    ):
+    for target in script.targets():
         if name_of(target) != name or target is node:
             continue
         owner = script.enclosing(target, cst.ClassDef)

@@ -23,8 +23,8 @@ def tensorflow_name(draft: Draft, at: cst.CSTNode | None = None) -> str:
                 deferred = script.function_of(at) is not script.function_of(statement)
                 if deferred or script.precedes(statement, at):
                     return name
-    if name := _early_name(script, "tensorflow", at):
-        return name
+    if early := _early_name(script, "tensorflow", at):
+        return early
     _add_import(draft, "tf", "tensorflow", "import tensorflow as tf", at)
     return "tf"
 

@@ -11,8 +11,11 @@ _NOTHING = cst.SimpleWhitespace("")
 _SPACE = cst.SimpleWhitespace(" ")
 
 
-def with_keyword(call: cst.Call, name: str, value: cst.BaseExpression) -> cst.Call:
-    """Adds the keyword last, on a line of its own if the last argument has one."""
+def with_keyword(call: cst.Call, name: str, value: cst.BaseExpression, commented: bool) -> cst.Call:
+    """Adds the keyword last, on a line of its own if the last argument has one.
+
+    If a comment follows the closing bracket, a new last line would take it from its argument.
+    """
     equals = [one.equal for one in call.args if isinstance(one.equal, cst.AssignEqual)]
     spaced = bool(equals) and equals[-1].whitespace_before.deep_equals(_SPACE)
     around = _SPACE if spaced else _NOTHING
@@ -22,12 +25,12 @@ def with_keyword(call: cst.Call, name: str, value: cst.BaseExpression) -> cst.Ca
     last = call.args[-1]
     before, tail = _gap_before(call, len(call.args) - 1), _gap_after(last)
     between: Gap = _SPACE
-    if isinstance(before, Break):
+    if isinstance(before, Break) and (isinstance(tail, Break) or not commented):
         comment = tail.first_line if isinstance(tail, Break) else cst.TrailingWhitespace()
         between = before.with_changes(first_line=comment, empty_lines=())
         if isinstance(tail, Break):
             tail = tail.with_changes(first_line=cst.TrailingWhitespace())
-    elif len(call.args) > 1 and before.empty:
+    elif len(call.args) > 1 and before.deep_equals(_NOTHING):
         between = _NOTHING
     if isinstance(last.value, cst.GeneratorExp) and not last.value.lpar:
         last = last.with_deep_changes(last.value, lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
@@ -72,6 +75,22 @@ def with_method(
         dot = cst.Dot(whitespace_before=gap)
     function = cst.Attribute(node, cst.Name(name), dot)
     return cst.Call(function, [cst.Arg(one) for one in arguments], lpar=lpar, rpar=rpar)
+
+
+def with_comment_moved_back(following: cst.Attribute) -> cst.Attribute:
+    """A comment hangs on the next dot, so a method put before that dot would take it."""
+    added, gap = following.value, following.dot.whitespace_before
+    if not (isinstance(added, cst.Call) and isinstance(added.func, cst.Attribute)):
+        return following
+    own = added.func.dot.whitespace_before
+    if not (isinstance(gap, Break) and isinstance(own, Break)):
+        return following
+    dot = cst.Dot(whitespace_before=own.with_changes(first_line=gap.first_line))
+    added = added.with_changes(func=added.func.with_changes(dot=dot))
+    gap = gap.with_changes(first_line=cst.TrailingWhitespace())
+    return following.with_changes(
+        value=added, dot=following.dot.with_changes(whitespace_before=gap)
+    )
 
 
 def breaks_between_methods(node: cst.BaseExpression) -> bool:

@@ -19,7 +19,7 @@ _SOURCE_MARKS = ("data.Dataset.", "RecordDataset", "LineDataset", "_dataset_from
 def parallelise_maps(draft: Draft, training: Training, functions: list[str]) -> None:
     script = draft.script
     changed = False
-    for call in (call for function in functions for call in _maps(script, training, function)):
+    for call in _maps(script, training, functions):
         found = given(script, Parameter(call, "num_parallel_calls", 1))
         serial = all(is_none(one) or flow.known_value(script, one) == 1 for one in found.values)
         if not serial or not found.editable:
@@ -34,7 +34,7 @@ def parallelise_maps(draft: Draft, training: Training, functions: list[str]) -> 
 
 
 def cache_after_map(draft: Draft, training: Training, function: str) -> None:
-    for call in _maps(draft.script, training, function):
+    for call in _maps(draft.script, training, [function]):
         _cache(draft, call)
 
 
@@ -74,8 +74,8 @@ def _fit_data(script: Script, training: Training) -> list[cst.BaseExpression]:
     return data
 
 
-def _maps(script: Script, training: Training, function: str) -> list[cst.Call]:
-    named = [call for call in script.calls({"map"}) if function in _functions(script, call)]
+def _maps(script: Script, training: Training, functions: list[str]) -> list[cst.Call]:
+    named = [call for call in script.calls({"map"}) if _functions(script, call) & set(functions)]
     # pandas, pools and executors have a `map` too: it takes a sign of tf.data before or after it.
     before_a_sign = {
         earlier for call in script.calls(_OWN_METHODS) for earlier in flow.chain(script, call)
@@ -90,7 +90,8 @@ def _maps(script: Script, training: Training, function: str) -> list[cst.Call]:
         if not given(script, training.of_fit("y")).values:  # which a dataset may not come with
             found = [call for call in named if call in fed]
     if not found:
-        raise NoSafeEditError(f"The script has no tf.data map of {function.partition(':')[0]}.")
+        listed = " or ".join(function.partition(":")[0] for function in functions)
+        raise NoSafeEditError(f"The script has no tf.data map of {listed}.")
     return found
 
 

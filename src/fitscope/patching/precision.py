@@ -22,9 +22,9 @@ _ACTIVATION_POSITIONS = {"Activation": 0, "Dense": 1}
 def set_precision(draft: Draft, training: Training, policy: str) -> None:
     script = draft.script
     mixed = policy.startswith("mixed")
-    if mixed or training.fit_is_here:
-        if any(called(one) in _LOADERS for one in flow.origins(script, training.model())):
-            raise NoSafeEditError("The model is loaded from a file, which fixes its precision.")
+    made = flow.origins(script, training.model()) if mixed or training.fit_is_here else []
+    if any(called(one) in _LOADERS for one in made):
+        raise NoSafeEditError("The model is loaded from a file, which fixes its precision.")
     if mixed:
         layers = [one for layer in output_layers(script, training) for one in _exact(script, layer)]
         set_arguments(draft, [Parameter(layer, "dtype") for layer in layers], "float32")

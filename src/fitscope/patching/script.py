@@ -67,6 +67,11 @@ class Script:
     def calls(self, names: Collection[str]) -> list[cst.Call]:
         return [call for call in self.all(cst.Call) if called(call) in names]
 
+    def targets(self) -> list[cst.BaseExpression]:
+        """Everything on the left of an `=`."""
+        plain = [one.target for one in self.all(cst.AssignTarget)]
+        return [*plain, *(one.target for one in self.all(cst.AnnAssign) if one.value)]
+
     def parent(self, node: cst.CSTNode) -> cst.CSTNode:
         return self._index.parents.get(node, self.module)
 

@@ -117,7 +117,8 @@ def _notes(lab: Lab, best: Finalist | None) -> Iterator[str]:
     elif any(high > _NOISY_WIDTH * low for low, high in filter(None, intervals)):
         yield "Identical trials differed widely, which hides gains. Try again on an idle machine."
     if result.ceiling and result.ceiling >= 1.2:
-        yield f"With a perfect loader alone, a short trial was {factor(result.ceiling)}× as fast."
+        ceiling = factor(result.ceiling)
+        yield f"With training data that took no time to load, a trial was {ceiling}× as fast."
     if any(each.outcome == "quality_unknown" for each in result.trials):
         budget = 2 * (baseline.epoch_seconds or 0) / _SURVEY_STEADY_SHARE
         needs = f"a budget of about {units.rough_duration(budget)}" if budget else "a larger budget"

@@ -48,7 +48,8 @@ def describe_claim(finalist: Finalist, ratio: Ratio, metric: str) -> str:
 def describe_break_even(finalist: Finalist) -> str:
     if (epochs := finalist.break_even_epochs) is None:
         return ""
-    return f"With compilation counted, it pays from {units.plural(epochs, 'epoch')} on."
+    when = "from the first epoch" if epochs == 1 else f"for {epochs:,} epochs or more"
+    return f"With compilation counted, it pays {when}."
 
 
 def class_name(finalist: Finalist) -> str:

@@ -28,6 +28,8 @@ class Script:
     extra_loss: Callable = lambda changes: 0
     samples: Callable = lambda changes: 8000
     failure: Callable = lambda experiment: None
+    overrules: tuple = ()
+    """The changes whose edits have no effect."""
     epoch_seconds: float = 1
     epochs: int = 5
     noise: float = 0.01
@@ -36,7 +38,11 @@ class Script:
     clock: float = 1e9
 
     def events(self, overrides):
-        experiment, changes = overrides.experiment, overrides.experiment.changes
+        experiment = overrides.experiment
+        if experiment.patch_of:
+            kept = {k: v for k, v in experiment.changes.items() if k not in self.overrules}
+            experiment = experiment.model_copy(update={"changes": kept})
+        changes = experiment.changes
         self.clock += 2
         if failure := self.failure(experiment):
             yield from self._patch(experiment)
@@ -60,7 +66,7 @@ class Script:
 
     def _epochs(self, experiment, pace, work):
         changes, cut_off = experiment.changes, experiment.cut_off_seconds or math.inf
-        for number in range(1, (experiment.epochs or self.epochs) + 1):
+        for number in range(1, (experiment.epochs or max(3, self.epochs)) + 1):
             compiling = self.compile_seconds(changes) * (number == 1)
             seconds = min(pace, cut_off) + compiling
             self.clock += seconds
@@ -93,7 +99,7 @@ class Script:
     def _settings(self, changes, size, steps):
         return {
             "batch_size": size,
-            "script_epochs": self.epochs,
+            "script_epochs": changes.get("epochs", self.epochs),
             "steps_per_epoch": steps,
             "data_steps": steps,
             "steps_per_execution": changes.get("steps_per_execution", 1),

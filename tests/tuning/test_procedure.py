@@ -111,6 +111,39 @@ def test_a_patch_that_does_not_run_becomes_snippets():
     assert [each.code for each in result.patch.snippets] == ["model.compile(..., jit_compile=True)"]
 
 
+def test_an_edit_that_the_script_overrules_is_not_handed_over():
+    result, _ = tune(Script(gains(xla=3, steps_per_execution=2), overrules=("xla",)))
+    assert result.speedup == pytest.approx(6, rel=0.05)
+    assert result.patch.diff == ""
+    assert "It ran without XLA on" in result.patch.snippets[0].reason
+
+
+def test_a_milder_change_is_proven_when_the_boldest_fails_its_check():
+    script = Script(lambda c: min(16, c.get("batch_size", 10) / 10))
+    plain = script._loss
+    script._loss = lambda e, epoch: (
+        plain(e, epoch) + 0.1 * bool(e.seed and e.changes.get("batch_size", 0) > 40)
+    )
+    result, _ = tune(script)
+    assert result.changes["batch_size"] == 40
+
+
+def test_a_change_whose_last_loss_is_worse_fails_although_its_lowest_is_as_good():
+    script = Script(gains(batch_size=4))
+    script._loss = lambda e, epoch: 1 + 0.5 * (epoch == 5 and "batch_size" in e.changes)
+    result, _ = tune(script)
+    assert not result.proven
+    assert "Its last was 1.5" in result.finalists[0].verdict
+
+
+def test_a_fit_of_one_epoch_is_judged_on_that_epoch():
+    script = Script(gains(batch_size=4), epochs=1, epoch_seconds=2)
+    script._loss = lambda e, epoch: 1 + 0.5 * (epoch == 1 and "batch_size" in e.changes)
+    result, _ = tune(script)
+    assert result.changes["epochs"] == 2
+    assert result.speedup == pytest.approx(2, rel=0.05)
+
+
 def test_a_script_that_fails_as_it_is_ends_the_tuning():
     result, runs = tune(Script(failure=lambda e: "script_error"))
     assert (len(runs), result.finished, result.proven) == (1, True, False)

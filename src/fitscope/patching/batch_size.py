@@ -5,6 +5,7 @@ import libcst as cst
 from fitscope.patching import flow
 from fitscope.patching.arguments import Parameter, given, set_arguments
 from fitscope.patching.draft import Draft
+from fitscope.patching.elsewhere import other_fits, refuse_other_fits
 from fitscope.patching.errors import NoSafeEditError
 from fitscope.patching.script import Script
 from fitscope.patching.syntax import called, is_none, literal, receiver, same_value
@@ -38,6 +39,10 @@ _BATCHERS = {
 
 def set_batch_size(draft: Draft, training: Training, old: int, new: int, input_kind: str) -> None:
     script = draft.script
+    if input_kind == "arrays" and other_fits(script, training):
+        set_arguments(draft, [training.of_fit("batch_size")], new)
+        return
+    refuse_other_fits(script, training, "batch size")
     constants = _constants(script, old)
     for constant in constants:
         write(draft, constant, new)

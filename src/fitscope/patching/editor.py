@@ -7,6 +7,7 @@ from fitscope.patching import (
     arguments,
     batch_size,
     eager,
+    elsewhere,
     epochs,
     learning_rate,
     loader_workers,
@@ -61,6 +62,11 @@ class Editor:
         with self.atomic():
             arguments.set_arguments(self._draft, [self._training.of_compile(name)], value)
 
+    def set_steps_per_execution(self, count: int) -> None:
+        if not self._keras_2:
+            elsewhere.refuse_counted_steps(self._draft.script, self._training)
+        self.set_compile_argument("steps_per_execution", count)
+
     def set_call_argument(
         self,
         callees: Collection[str],
@@ -87,10 +93,12 @@ class Editor:
             epochs.set_epochs(self._draft, self._training, old, new)
 
     def set_learning_rate(self, old: float, new: float) -> None:
+        elsewhere.refuse_other_fits(self._draft.script, self._training, "learning rate")
         with self.atomic():
             learning_rate.set_learning_rate(self._draft, self._training, old, new)
 
     def set_precision(self, policy: str) -> None:
+        elsewhere.refuse_other_fits(self._draft.script, self._training, "precision")
         with self.atomic():
             precision.set_precision(self._draft, self._training, policy)
 

@@ -4,6 +4,7 @@ import libcst as cst
 
 from fitscope.patching.arguments import given, set_arguments
 from fitscope.patching.draft import Draft
+from fitscope.patching.elsewhere import other_fits
 from fitscope.patching.errors import NoSafeEditError
 from fitscope.patching.flow import known_value, origins
 from fitscope.patching.script import Script
@@ -21,6 +22,10 @@ def set_epochs(draft: Draft, training: Training, old: int, new: int) -> None:
     starts = given(script, training.of_fit("initial_epoch")).values
     if any(known_value(script, start) != 0 for start in starts):
         raise NoSafeEditError("The fit resumes at initial_epoch, so its epochs are not a count.")
+    for call in other_fits(script, training):
+        if any(name_of(one.keyword) == "initial_epoch" for one in call.args):
+            line = script.lines(call)[0]
+            raise NoSafeEditError(f"The fit on line {line} goes on from this number of epochs.")
     source = _source(script, uses[0], new) if len(uses) == 1 else None
     if source and _feeds_another_fit(script, training.fit(), source):
         source = None

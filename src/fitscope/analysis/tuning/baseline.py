@@ -22,6 +22,8 @@ class Contender:
     runs: list[Run] = field(default_factory=list)
     stretch: float = 1
     """Its epochs to the baseline's quality over the baseline's. Fewer earn no credit."""
+    milder: "Contender | None" = None
+    """The altered winner that it was built on, for when it fails its check."""
 
 
 class Baseline:
@@ -39,6 +41,7 @@ class Baseline:
         asked = survey.overrides.epochs or self.settings.script_epochs or max(1, self.horizon)
         self.stops_early = 0 < self.horizon < asked and "limit" not in survey.applied_overrides
         self.real_epochs = self.horizon if self.stops_early else asked
+        self.horizon = min(self.horizon, self.real_epochs)  # A short fit ran on, only to be timed.
         self.has_whole_epochs = measures.steady_seconds(survey) is not None
 
     @property
@@ -61,7 +64,7 @@ class Baseline:
     def epochs_to_run(self, contender: Contender, epochs: int) -> int:
         """For the equivalent of that many of the baseline's, and enough to time."""
         is_short = (self.epoch_seconds or 0) / self.speedup(contender) < LONG_EPOCH_SECONDS
-        return max(stretched(epochs, contender), EPOCHS_TO_TIME * is_short)
+        return max(stretched(epochs, contender), EPOCHS_TO_TIME if is_short else 2)
 
     def speedup_of(self, run: Run) -> float | None:
         """By the quickest epochs of those that both have, since noise only ever slows one."""
@@ -69,10 +72,8 @@ class Baseline:
             ours = [measures.pace_seconds(run)]
             theirs = [measures.pace_seconds(each) for each in self.like(run)]
         else:
-            last = min(self.horizon, len(measures.whole_epochs(run)))
-            ours = [
-                epoch.seconds for epoch in measures.whole_epochs(run)[1 : max(last, EPOCHS_TO_TIME)]
-            ]
+            last = max(EPOCHS_TO_TIME, min(self.horizon, len(measures.whole_epochs(run))))
+            ours = [epoch.seconds for epoch in measures.whole_epochs(run)[1:last]]
             steady = (measures.whole_epochs(each)[1:last] for each in self.like(run))
             theirs = [epoch.seconds for epochs in steady for epoch in epochs]
         own, other = (min(filter(None, each), default=None) for each in (ours, theirs))

@@ -23,6 +23,7 @@ _SLOW_TRIAL_SHARE = 1 / 12
 _OUTCOMES: dict[str | None, Outcome] = {
     "out_of_memory": "out_of_memory",
     "time_limit": "time_limit",
+    "override_failed": "not_applicable",
 }
 
 
@@ -60,7 +61,8 @@ class Lab:
         if epochs is None:
             runs = [*contender.runs, *self.baseline.contender.runs]
             return measures.wall_seconds(next((run for run in runs if run.projected), runs[0]))
-        return self._start_seconds() + (self.baseline.training_seconds(contender, epochs) or 0)
+        training = self.baseline.training_seconds(contender, max(2, epochs))
+        return self._start_seconds() + (training or 0)
 
     def run(self, experiment: Experiment, limit_seconds: float) -> Steps[tuple[Run, Trial]]:
         """Without a number of epochs, it is a quick trial."""

@@ -1,5 +1,6 @@
 """What a tuning reads from one trial."""
 
+import math
 from collections import defaultdict
 from statistics import median_low
 
@@ -55,6 +56,25 @@ def wall_seconds(run: Run) -> float:
 def lowest_loss(run: Run, metric: str, epochs: int | None = None) -> float | None:
     losses = (epoch.metrics.get(metric) for epoch in whole_epochs(run)[:epochs])
     return min((loss for loss in losses if loss is not None), default=None)
+
+
+def last_loss(run: Run, metric: str, epochs: int | None) -> float | None:
+    losses = [epoch.metrics.get(metric) for epoch in whole_epochs(run)[:epochs]]
+    return next((loss for loss in reversed(losses) if loss is not None), None)
+
+
+def edit_without_effect(run: Run, changes: Changes) -> str | None:
+    """The change in a run's diff that its fit did not show, as when an argument overrules it."""
+    patch, fit = run.evidence.patch, run.timed_fit
+    if not (patch and fit):
+        return None
+    by_hand = {snippet.code for snippet in patch.snippets}
+    for change, value in in_order(changes):
+        seen = getattr(fit.settings, change.setting) if change.setting else None
+        is_written = change.snippet(value) not in by_hand
+        if is_written and seen is not None and not math.isclose(seen, value, rel_tol=1e-5):
+            return change.describe(value)
+    return None
 
 
 def has_diverged(run: Run) -> bool:

@@ -13,6 +13,7 @@ from fitscope.analysis.tuning.lab import Lab, Steps
 from fitscope.analysis.tuning.proof import prove
 from fitscope.analysis.tuning.result import Finalist, TuneResult
 from fitscope.analysis.tuning.search import Search
+from fitscope.analysis.tuning.verdict import LEAST_GAIN
 from fitscope.recording.overrides import DeviceKind, PlannedRun
 from fitscope.recording.tuning import Experiment
 from fitscope.schemas import Run
@@ -99,6 +100,13 @@ def _say_nothing_helped(result: TuneResult) -> str:
     tried = {each.description for each in result.trials if each.role == "candidate"}
     if any(not each.pairs for each in result.finalists) or (result.untried and not tried):
         return "Nothing was proven within the budget."
+    if any(
+        (each.speedup or 0) > LEAST_GAIN
+        and each.passed_check is not False
+        and not each.is_slower_overall
+        for each in result.finalists
+    ):
+        return "Nothing was proven. A change looked faster, but the new pairs did not settle it."
     if not tried:
         return "Nothing helped: none of the changes that fitscope knows applies to this script."
     count = (

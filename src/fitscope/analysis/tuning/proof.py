@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fitscope.analysis.comparison.statistics import ENOUGH_REPEATS
-from fitscope.analysis.tuning import verdict
+from fitscope.analysis.tuning import measures, verdict
 from fitscope.analysis.tuning.baseline import Contender
 from fitscope.analysis.tuning.lab import Lab, Steps
 from fitscope.analysis.tuning.result import Finalist
@@ -48,8 +48,12 @@ def prove(lab: Lab, winners: list[Contender]) -> Steps[list[Finalist]]:
             finalists.append(verdict.without_pairs(lab.baseline, contender, needed))
             continue
         waiting = waiting[len(design.contenders) :]
-        finalists += yield from _run_rounds(lab, design, first_seed)
+        judged = yield from _run_rounds(lab, design, first_seed)
+        finalists += judged
         first_seed += _MOST_ROUNDS
+        for contender, finalist in zip(design.contenders, judged, strict=True):
+            if finalist.passed_check is False and contender.milder:
+                waiting.append(contender.milder)
     return finalists
 
 
@@ -92,16 +96,18 @@ def _run_rounds(lab: Lab, design: _Design, first_seed: int) -> Steps[list[Finali
         for pairs in going:
             if (before := runs[id(None)]) and (after := runs[id(pairs)]):
                 pairs.runs.append((before, after))
-        going = [each for each in going if not each.fault and _is_open(each)]
+        going = [each for each in going if not each.fault and _is_open(lab, each)]
         has_room = lab.result.seconds_spent - spent <= lab.seconds_left
         if not going or (number >= ENOUGH_REPEATS and not has_room):
             break
     return [verdict.from_pairs(lab.baseline, pairs) for pairs in everyone]
 
 
-def _is_open(pairs: Pairs) -> bool:
+def _is_open(lab: Lab, pairs: Pairs) -> bool:
     if len(pairs.runs) < ENOUGH_REPEATS:
         return True
+    if verdict.from_pairs(lab.baseline, pairs).passed_check is False:
+        return False  # More seeds, until it passed, would be a second chance that flatters it.
     ratio = verdict.ratio_of(pairs)
     low, high = ratio.interval
     is_settled = low > verdict.LEAST_GAIN and high / low <= _NARROW_ENOUGH
@@ -119,9 +125,15 @@ def _run_side(lab: Lab, pairs: Pairs | None, epochs: int | None, seed: int) -> S
         experiment.changes = verdict.changes_to_hand_over(baseline, contender)
         experiment.patch_of = None if pairs.patch_fault else baseline.to_original()
     run, row = yield from lab.run(experiment, 3 * lab.cost(contender, epochs) + 30)
+    if row.outcome == "measured" and (
+        lost := measures.edit_without_effect(run, experiment.changes)
+    ):
+        row.outcome = "failed"
+        row.remark = f"It ran without {lost}. An argument or other code overrules the edit."
     if row.outcome == "measured":
         return run
-    if pairs and row.outcome == "failed" and run.evidence.patch and run.evidence.patch.diff:
+    is_edited = run.evidence.patch and run.evidence.patch.diff
+    if pairs and is_edited and row.outcome in ("failed", "not_applicable"):
         pairs.patch_fault = row.remark  # The changes may still hold, when made by hand.
         return (yield from _run_side(lab, pairs, epochs, seed))
     if pairs:

@@ -1,5 +1,6 @@
 """What a tuning has found, as the API returns it."""
 
+import math
 from typing import Literal
 
 from fitscope.recording.tuning import Changes, Patch, Role
@@ -17,6 +18,7 @@ Outcome = Literal[
     "diverged",
     "out_of_memory",
     "time_limit",
+    "not_applicable",
     "failed",
     "cancelled",
 ]
@@ -45,6 +47,8 @@ class Side(Record):
     """For those epochs, compilation included."""
     loss: float | None = None
     """The lowest that a run reached. This one is a mean, over the seeds."""
+    last_loss: float | None = None
+    """A mean too."""
     run_ids: list[str] = []
 
 
@@ -72,6 +76,10 @@ class Finalist(Record):
     after: Side = Side()
     patch: Patch | None = None
     cautions: list[str] = []
+
+    @property
+    def is_slower_overall(self) -> bool:
+        return (self.after.total_seconds or 0) > (self.before.total_seconds or math.inf)
 
 
 class TuneResult(Record):

@@ -123,6 +123,7 @@ class Search:
         elif row.outcome == "faster" and keeps:
             self._exact = contender
         elif row.outcome == "faster":
+            contender.milder = None if leader.keeps_mathematics else leader
             self._altered = contender
 
     def _judge(
@@ -162,7 +163,11 @@ class Search:
 
         if len(contender.changes) < len(leader.changes):  # The shorter patch wins a tie.
             return gain() >= _WORTH_UNDOING
-        if not _WORTH_A_REMATCH <= gain() < _BEYOND_DOUBT:
+        # Each further step from the script's mathematics is a risk to its quality.
+        goes_further = not leader.keeps_mathematics and contender.changes.get(
+            "batch_size"
+        ) != leader.changes.get("batch_size")
+        if goes_further or not _WORTH_A_REMATCH <= gain() < _BEYOND_DOUBT:
             return gain() >= _BEYOND_DOUBT
         if not self._can_afford(contender, leader, trials=2):
             return gain() >= math.sqrt(_WORTH_KEEPING * _BEYOND_DOUBT)
@@ -179,7 +184,8 @@ class Search:
         reached = (n for n, x in enumerate(losses, 1) if x is not None and x <= target)
         if (first := next(reached, None)) is None:
             return None
-        if run.batch_size != baseline.survey.batch_size:  # Other seeds may need a few more.
+        # Other seeds may need a few more. Below three, one more would be out of proportion.
+        if run.batch_size != baseline.survey.batch_size and first > 2:
             first = math.ceil(first * _SPARE_EPOCHS)
         return max(first, baseline.horizon)
 

@@ -1,6 +1,7 @@
 """What fresh pairs of trials prove about a set of changes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
@@ -19,6 +20,8 @@ LEAST_GAIN = 1.05
 
 _LEAST_SPREAD = 1e-3
 """Of the loss, for a baseline whose seeds hardly differ."""
+_SPREADS_AT_THE_END = 3
+"""The last epoch's loss is noisier than the lowest."""
 
 
 @dataclass
@@ -47,11 +50,14 @@ def changes_to_hand_over(baseline: Baseline, contender: Contender) -> Changes:
 
 
 def ratio_of(pairs: Pairs) -> Ratio:
-    before, after = (
-        Timings({n: _steady_total(run, epochs) for n, run in enumerate(runs)}, "this job")
-        for runs, epochs in pairs.sides()
-    )
-    return speedup(after, before)
+    (_, epochs), (_, own_epochs) = pairs.sides()
+    before, after = {}, {}
+    for number, (old, new) in enumerate(pairs.runs):
+        trained = len(measures.whole_epochs(old)[:epochs])
+        # Stopping early sooner than the baseline is luck, and earns nothing.
+        own = max(trained, len(measures.whole_epochs(new)[:own_epochs]))
+        before[number], after[number] = _steady_total(old, trained), _steady_total(new, own)
+    return speedup(Timings(after, "this job"), Timings(before, "this job"))
 
 
 def without_pairs(baseline: Baseline, contender: Contender, needed_seconds: float) -> Finalist:
@@ -95,29 +101,34 @@ def _finalist(baseline: Baseline, contender: Contender) -> Finalist:
     )
 
 
-def _steady_total(run: Run, epochs: int | None) -> float:
+def _steady_total(run: Run, epochs: int) -> float:
     if run.projected:
         return measures.pace_seconds(run) or math.nan
-    return (measures.steady_seconds(run) or math.nan) * len(measures.whole_epochs(run)[:epochs])
+    return (measures.steady_seconds(run) or math.nan) * epochs
 
 
 def _side(runs: list[Run], checked: int | None, baseline: Baseline, epochs: int) -> Side:
     losses = _losses(runs, checked, baseline)
+    last = _losses(runs, checked, baseline, measures.last_loss)
     return Side(
         epoch_seconds=median_of(map(measures.steady_seconds, runs)),
         warmup_seconds=median_of(run.warmup_seconds for run in runs),
         epochs=epochs,
         total_seconds=median_of(measures.total_seconds(run, epochs) for run in runs),
         loss=fmean(losses) if losses else None,
+        last_loss=fmean(last) if last else None,
         run_ids=[run.id for run in runs],
     )
 
 
-def _losses(runs: list[Run], epochs: int | None, baseline: Baseline) -> list[float]:
+def _losses(
+    runs: list[Run],
+    epochs: int | None,
+    baseline: Baseline,
+    read: Callable[[Run, str, int], float | None] = measures.lowest_loss,
+) -> list[float]:
     """Empty unless every run has one. Quick trials stop at different points, so they have none."""
-    losses = [
-        measures.lowest_loss(run, baseline.metric, epochs) if epochs else None for run in runs
-    ]
+    losses = [read(run, baseline.metric, epochs) if epochs else None for run in runs]
     return [] if None in losses else [each for each in losses if each is not None]
 
 
@@ -143,7 +154,16 @@ def _check(finalist: Finalist, baseline: Baseline, pairs: Pairs) -> None:
     if finalist.keeps_mathematics:
         finalist.passed_check = True
     elif old is not None and new is not None and pairs.epochs == baseline.horizon:
-        finalist.passed_check = new <= old + max(stdev(losses), _LEAST_SPREAD * abs(old))
+        spread = max(stdev(losses), _LEAST_SPREAD * abs(old))
+        finalist.passed_check = new <= old + spread and _ends_as_well(baseline, pairs, spread)
+
+
+def _ends_as_well(baseline: Baseline, pairs: Pairs, least_spread: float) -> bool:
+    """Without early stopping, the model that the user keeps is the last, and not the best."""
+    old, new = (_losses(*side, baseline, measures.last_loss) for side in pairs.sides())
+    if "EarlyStopping" in baseline.settings.callbacks:
+        return True
+    return fmean(new) <= fmean(old) + _SPREADS_AT_THE_END * max(stdev(old), least_spread)
 
 
 def _objection(finalist: Finalist, ratio: Ratio, baseline: Baseline, pairs: Pairs) -> str | None:
@@ -156,11 +176,12 @@ def _objection(finalist: Finalist, ratio: Ratio, baseline: Baseline, pairs: Pair
         return "Not proven. It did not reproduce the loss, and the pairs were too short to judge."
     if not finalist.passed_check:
         return (
-            f"Faster, but it learnt less. Its {wording.METRICS[baseline.metric]} was "
+            f"Faster, but it learnt less. Its lowest {wording.METRICS[baseline.metric]} was "
             f"{units.number(after.loss)}, against {units.number(before.loss)} ± "
-            f"{units.number(finalist.loss_spread)} over {finalist.pairs} seeds."
+            f"{units.number(finalist.loss_spread)} over {finalist.pairs} seeds. Its last was "
+            f"{units.number(after.last_loss)}, against {units.number(before.last_loss)}."
         )
-    if (after.total_seconds or 0) > (before.total_seconds or math.inf):
+    if finalist.is_slower_overall:
         return (
             f"Its epochs are {times(ratio)} as fast, but with compilation the whole training is "
             f"slower. {wording.describe_break_even(finalist)}"

@@ -21,6 +21,7 @@ OUTCOMES: dict[Outcome, str] = {
     "diverged": "Diverged",
     "out_of_memory": "Out of memory",
     "time_limit": "Hung or too slow",
+    "not_applicable": "Could not be applied",
     "failed": "Failed",
     "cancelled": "Cancelled",
 }

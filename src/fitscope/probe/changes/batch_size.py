@@ -20,6 +20,7 @@ class LargerBatches(Change):
     name = "batch_size"
     override = BatchSize
     mends = ("small-batch", "gpu-idle")
+    setting = "batch_size"
     where = "Where the training data is batched."
 
     def propose(self, seen: Situation) -> Iterator[Proposal]:

@@ -69,6 +69,8 @@ class Change:
     """True if the same mathematics may then differ in its last digits."""
     needs_whole_epochs: ClassVar[bool] = False
     is_in_source: ClassVar[bool] = True
+    setting: ClassVar[str | None] = None
+    """The setting of the fit in which its value must show, once it is written as source."""
     where: ClassVar[str]
     """Where its snippet goes."""
     caution: ClassVar[str] = ""

@@ -40,6 +40,7 @@ class LeaveEagerMode(Change):
     override = _Compiled
     mends = ("eager-mode",)
     rounds_differently = True
+    setting = "run_eagerly"
     where = "In the call of compile. Also take out any run_functions_eagerly(True)."
     caution = "Python code in the step, such as print, now runs only while it is traced."
 

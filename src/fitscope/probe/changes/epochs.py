@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 class MoreEpochs(Change):
     name = "epochs"
+    setting = "script_epochs"
     where = "In the call of fit."
 
     def describe(self, value: Any) -> str:

@@ -25,6 +25,7 @@ class _LearningRate(Override[float]):
 class ScaleLearningRate(Change):
     name = "learning_rate"
     override = _LearningRate
+    setting = "learning_rate"
     where = "After compile."
 
     def describe(self, value: Any) -> str:

@@ -20,6 +20,7 @@ class MoreStepsPerCall(Change):
     name = "steps_per_execution"
     override = StepsPerExecution
     mends = ("small-batch", "gpu-idle")
+    setting = "steps_per_execution"
     where = "In the call of compile."
     caution = "Callbacks and the progress bar see only the last step of each call."
 
@@ -39,7 +40,7 @@ class MoreStepsPerCall(Change):
         return f"{value} steps per execution"
 
     def write(self, editor: Editor, value: Any, original: Original) -> None:
-        editor.set_compile_argument("steps_per_execution", value)
+        editor.set_steps_per_execution(value)
 
     def snippet(self, value: Any) -> str:
         return f"model.compile(..., steps_per_execution={value})"

@@ -18,6 +18,7 @@ class SwitchXla(Change):
     override = Xla
     mends = ("retracing", "small-batch")
     rounds_differently = True
+    setting = "jit_compile"
     where = "In the call of compile."
 
     def propose(self, seen: Situation) -> Iterator[Proposal]:

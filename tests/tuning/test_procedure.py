@@ -128,6 +128,21 @@ def test_a_milder_change_is_proven_when_the_boldest_fails_its_check():
     assert result.changes["batch_size"] == 40
 
 
+def test_a_milder_change_is_proven_when_compiling_turns_out_to_outweigh_the_boldest():
+    script = Script(gains(steps_per_execution=1.5, xla=3))
+    plain = script.events
+
+    def events(overrides):
+        is_proof = overrides.experiment.role == "proof"
+        script.compile_seconds = lambda c: (9 if is_proof else 2) if c.get("xla") else 1
+        return plain(overrides)
+
+    script.events = events
+    result, _ = tune(script)
+    assert list(result.changes) == ["steps_per_execution"]
+    assert [each.is_slower_overall for each in result.finalists] == [False, True]
+
+
 def test_a_change_whose_last_loss_is_worse_fails_although_its_lowest_is_as_good():
     script = Script(gains(batch_size=4))
     script._loss = lambda e, epoch: 1 + 0.5 * (epoch == 5 and "batch_size" in e.changes)

@@ -23,7 +23,7 @@ class Contender:
     stretch: float = 1
     """Its epochs to the baseline's quality over the baseline's. Fewer earn no credit."""
     milder: "Contender | None" = None
-    """The altered winner that it was built on, for when it fails its check."""
+    """The winner of its class that it was built on, for when it fails its proof."""
 
 
 class Baseline:

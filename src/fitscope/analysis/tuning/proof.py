@@ -52,9 +52,24 @@ def prove(lab: Lab, winners: list[Contender]) -> Steps[list[Finalist]]:
         finalists += judged
         first_seed += _MOST_ROUNDS
         for contender, finalist in zip(design.contenders, judged, strict=True):
-            if finalist.passed_check is False and contender.milder:
-                waiting.append(contender.milder)
+            if _has_failed(finalist) and (milder := _fall_back(lab, contender, finalist)):
+                waiting.append(milder)
     return finalists
+
+
+def _has_failed(finalist: Finalist) -> bool:
+    return finalist.passed_check is False or finalist.is_slower_overall
+
+
+def _fall_back(lab: Lab, contender: Contender, finalist: Finalist) -> Contender | None:
+    """After too long a compilation, past those that have the same one."""
+    chain, baseline = [], lab.baseline
+    while contender.milder:
+        contender = contender.milder
+        chain.append(contender)
+    if finalist.is_slower_overall:
+        chain.sort(key=lambda each: baseline.training_seconds(each, baseline.real_epochs) or 0)
+    return next(iter(chain), None)
 
 
 def _lengths(lab: Lab, contender: Contender) -> list[int | None]:
@@ -106,7 +121,7 @@ def _run_rounds(lab: Lab, design: _Design, first_seed: int) -> Steps[list[Finali
 def _is_open(lab: Lab, pairs: Pairs) -> bool:
     if len(pairs.runs) < ENOUGH_REPEATS:
         return True
-    if verdict.from_pairs(lab.baseline, pairs).passed_check is False:
+    if _has_failed(verdict.from_pairs(lab.baseline, pairs)):
         return False  # More seeds, until it passed, would be a second chance that flatters it.
     ratio = verdict.ratio_of(pairs)
     low, high = ratio.interval

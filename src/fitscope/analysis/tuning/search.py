@@ -121,6 +121,7 @@ class Search:
         if row.outcome == "changes_the_loss":
             self._reclassed.append(proposal._replace(keeps_mathematics=False))
         elif row.outcome == "faster" and keeps:
+            contender.milder = leader if leader.changes else None
             self._exact = contender
         elif row.outcome == "faster":
             contender.milder = None if leader.keeps_mathematics else leader

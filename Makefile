@@ -8,14 +8,16 @@ HAS_DRIVER := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L >/dev/null 2>
 PRODUCT := .venv/.installed-$(if $(HAS_DRIVER),cuda,cpu)
 OTHERS := .venv/others/keras2/.installed .venv/others/jax/.installed
 
-.PHONY: run test lint wheel-check gpu-check accuracy tuning-gains docs
+.PHONY: run test test-tools lint gpu-check accuracy tuning-gains soak load secrets docs
 
 run: $(PRODUCT)
 	@exec $(BIN)/fitscope serve $(if $(PORT),--port $(PORT))
 
-test: $(PRODUCT) .venv/.installed-dev $(OTHERS)
+test: $(PRODUCT) .venv/.installed-dev $(OTHERS) test-tools
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-tools:
 	@tools/install-test-tools
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-dev node_modules/.installed
 	$(BIN)/ruff check .
@@ -25,9 +27,6 @@ lint: .venv/.installed-dev node_modules/.installed
 	node_modules/.bin/biome ci
 	node_modules/.bin/tsc -p jsconfig.json
 
-wheel-check: .venv/.installed-dev
-	tools/check-wheel
-
 gpu-check: $(PRODUCT)
 	$(BIN)/python -m benchmarks.gpu_check
 
@@ -36,6 +35,12 @@ accuracy: $(PRODUCT)
 
 tuning-gains: $(PRODUCT)
 	$(BIN)/python -m benchmarks.tuning.gains $(ARGS)
+
+soak load: $(PRODUCT) test-tools
+	$(BIN)/python -m benchmarks.team.$@ $(ARGS)
+
+secrets:
+	@tools/make-secrets
 
 docs: $(PRODUCT)
 	$(BIN)/python -m fitscope.analysis.rules.manual > docs/findings.md

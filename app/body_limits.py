@@ -1,15 +1,17 @@
-"""Refuses a request's body as soon as it is known to be too large."""
+"""Refuses a request as soon as it is known to be too large."""
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fitscope import units
+from fitscope.app.problems import problem_response
 from fitscope.logs import decoding
 from fitscope.recording.protocol import MAX_FILE_BYTES
 from fitscope.workloads.limits import MAX_UPLOAD_BYTES
 
 _MIB = 2**20
+_LONGEST_ADDRESS = 32_000
 _TOO_LARGE = (
     f"An upload may be up to {units.size(MAX_UPLOAD_BYTES)}, and this one is larger. Put large "
     "data on the worker's disk, and submit the script there by its path."
@@ -23,6 +25,10 @@ class BodyLimits:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
+            return
+        if len(scope["path"]) + len(scope["query_string"]) > _LONGEST_ADDRESS:
+            detail = f"An address may have up to {_LONGEST_ADDRESS:,} characters."
+            await problem_response(414, detail)(scope, receive, send)
             return
         limit, message = _find_limit(scope["path"])
         length = Headers(scope=scope).get("content-length", "")

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from fitscope.app.access import Access
-from fitscope.app.live import Hub
+from fitscope.app.access.tokens import Tokens
+from fitscope.app.live.hub import Hub
+from fitscope.app.pacing import Pacing
 from fitscope.app.store.database import Database
 from fitscope.app.store.files import FileStore
 from fitscope.settings import Settings
@@ -16,13 +17,16 @@ from fitscope.settings import Settings
 @dataclass(frozen=True)
 class Context:
     settings: Settings
-    access: Access
+    tokens: Tokens
     database: Database
     files: FileStore
     hub: Hub = field(default_factory=Hub)
     queue_changed: threading.Event = field(default_factory=threading.Event)
     """Wakes the dispatcher."""
     broker_down: threading.Event = field(default_factory=threading.Event)
+    was_deaf: threading.Event = field(default_factory=threading.Event)
+    """Set when a request could not be stored, so that its sender's silence is not its fault."""
+    pacing: Pacing = field(default_factory=Pacing)
 
 
 async def _find_context(request: Request) -> Context:

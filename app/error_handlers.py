@@ -1,20 +1,30 @@
 """Turns every error into problem details for programs, or a page for people."""
 
+import errno
 import logging
 from collections.abc import Iterable, Mapping
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 
+from fitscope.app.access.guard import NOT_PAGES
+from fitscope.app.context import Context
 from fitscope.app.pages.rendering import render
-from fitscope.app.problems import Fault, RequestError, from_validation, problem_response
+from fitscope.app.problems import (
+    DATABASE_AWAY,
+    Fault,
+    RequestError,
+    from_validation,
+    problem_response,
+)
 
 logger = logging.getLogger(__name__)
 
 
-def install(app: FastAPI) -> None:
+def install(app: FastAPI, context: Context) -> None:
     @app.exception_handler(RequestError)
     def refuse(request: Request, error: RequestError) -> Response:
         return _answer(request, error.status, str(error), error.faults)
@@ -29,9 +39,18 @@ def install(app: FastAPI) -> None:
         return _answer(request, error.status_code, detail, headers=error.headers)
 
     @app.exception_handler(OperationalError)
-    def excuse_database(request: Request, error: OperationalError) -> Response:
-        logger.error("The database failed: %s", error.orig)
-        return _answer(request, 503, "The database cannot be used now. The server's log says why.")
+    @app.exception_handler(PoolTimeoutError)
+    def excuse_database(request: Request, error: Exception) -> Response:
+        logger.error("The database failed: %s", getattr(error, "orig", error))
+        context.was_deaf.set()
+        return _answer(request, 503, DATABASE_AWAY)
+
+    @app.exception_handler(OSError)
+    def excuse_disk(request: Request, error: OSError) -> Response:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise error
+        logger.error("The disk of %s is full.", context.settings.home)
+        return _answer(request, 507, "The server's disk is full.")
 
     @app.exception_handler(Exception)
     def excuse(request: Request, _error: Exception) -> Response:
@@ -45,6 +64,6 @@ def _answer(
     faults: Iterable[Fault] = (),
     headers: Mapping[str, str] | None = None,
 ) -> Response:
-    if request.scope["path"].startswith(("/api/", "/static/")):
+    if request.scope["path"].startswith(NOT_PAGES):
         return problem_response(status, detail, faults, headers)
     return render(request, "error.html", {"status": status, "detail": detail}, status)

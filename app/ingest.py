@@ -11,17 +11,19 @@ from fitscope.analysis.headline import Headline
 from fitscope.analysis.particulars import Particulars
 from fitscope.analysis.series import Series
 from fitscope.app import local_runs
+from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.devices import known_columns
-from fitscope.app.live import NewsType
+from fitscope.app.live.hub import NewsType
 from fitscope.app.problems import NotFoundError
-from fitscope.app.queue import lifecycle
+from fitscope.app.queue import lifecycle, revival
 from fitscope.app.runs import find_attempt
 from fitscope.app.store import epochs, series
 from fitscope.app.store.tables import AttemptRow, FitRow, OutputRow, RunRow
 from fitscope.recording import events
 from fitscope.recording.measurements import Epoch, Fit, Progress
 from fitscope.recording.protocol import EventBatch, Receipt, StopReason
+from fitscope.recording.values import on_the_calendar
 from fitscope.schemas import MeasuredEpoch
 
 _MOST_ANNOUNCED_EPOCHS = 100
@@ -29,24 +31,30 @@ _MOST_ANNOUNCED_EPOCHS = 100
 _Row = tuple[float, dict[str, float | None]]
 
 
-def receive(context: Context, run_id: str, number: int, batch: EventBatch) -> Receipt:
+def receive(
+    context: Context, run_id: str, number: int, batch: EventBatch, sender: Person
+) -> Receipt:
     gone = Receipt(received=0, stop="superseded", deleted=True)
     with context.database.write() as session:
         run: RunRow | None
         try:
             run = lifecycle.lock_run(session, run_id)
         except NotFoundError:
-            run = local_runs.admit(context, session, run_id, batch) if number == 1 else None
+            run = (
+                local_runs.admit(context, session, run_id, batch, sender.name)
+                if number == 1
+                else None
+            )
         if run is None or (attempt := find_attempt(session, run, number)) is None:
             return gone
-        has_news = bool(batch.events) and batch.events[-1][0] > attempt.received
-        if run.source != "queue" and run.error_kind == "interrupted" and has_news:
-            local_runs.revive(context, session, run, attempt)
+        sender.require_recorder(run.source, run.owner)
+        revival.revive(context, session, run, attempt)
         if number == run.attempt:
             run.heard_at = time.time()
         if batch.after <= attempt.received:  # Otherwise the receipt sends the sender back.
             _Intake(context, session, run, attempt).store(batch.events)
-        return Receipt(received=attempt.received, stop=_stop_reason(run, attempt))
+        stop, pause = _stop_reason(run, attempt), context.pacing.pause_seconds
+        return Receipt(received=attempt.received, stop=stop, pause_seconds=pause)
 
 
 def give_up(context: Context, run_id: str, unless_heard_since: float) -> None:
@@ -65,12 +73,21 @@ def give_up(context: Context, run_id: str, unless_heard_since: float) -> None:
                 message=f"The run was interrupted: {silent} stopped answering.",
             )
             _Intake(context, session, run, attempt, end).store([])
+            run.given_up_at = time.time()
 
 
 def _stop_reason(run: RunRow, attempt: AttemptRow) -> StopReason | None:
     if run.cancel_requested:
         return "cancelled"
     return None if attempt.status == "running" else "superseded"
+
+
+def _by_server_clock(event: events.Event, offset_seconds: float | None) -> events.Event:
+    if offset_seconds:
+        event.time = on_the_calendar(event.time + offset_seconds)
+        if isinstance(event, events.EpochEvent) and event.started_at:
+            event.started_at = on_the_calendar(event.started_at + offset_seconds)
+    return event
 
 
 class _Intake:
@@ -101,7 +118,7 @@ class _Intake:
         for number, event in batch:
             if number > received:
                 received = number
-                self._take(number, event)
+                self._take(number, _by_server_clock(event, self._attempt.clock_offset_seconds))
         self._attempt.received = received
         for name, value in self._particulars.model_dump().items():
             setattr(self._attempt, name, value)
@@ -172,11 +189,10 @@ class _Intake:
     def _store_series(self) -> None:
         key = self._attempt.key
         streams = {series.run_samples(key): self._samples, series.run_steps(key): self._steps}
-        for stream, rows in streams.items():
-            if rows:
-                new = Series.from_rows(rows)
-                series.append(self._session, stream, new)
-                self._announce("samples", columns=new.thin(500).to_columns())
+        additions = {stream: Series.from_rows(rows) for stream, rows in streams.items() if rows}
+        series.append(self._session, additions)
+        for new in additions.values():
+            self._announce("samples", columns=new.thin(500).to_columns())
 
     def _store_rows(self) -> None:
         session, key = self._session, self._attempt.key

@@ -18,7 +18,9 @@ from fitscope.recording.protocol import EventBatch
 _ID = re.compile(r"[0-9a-f]{12}")
 
 
-def admit(context: Context, session: Session, run_id: str, batch: EventBatch) -> RunRow | None:
+def admit(
+    context: Context, session: Session, run_id: str, batch: EventBatch, owner: str
+) -> RunRow | None:
     """Make the run, if this is the start of a local run's journal."""
     begin = batch.events[0][1] if batch.events and not batch.after else None
     if not isinstance(begin, BeginEvent) or begin.source == "queue":
@@ -30,8 +32,9 @@ def admit(context: Context, session: Session, run_id: str, batch: EventBatch) ->
         id=run_id,
         name=name,
         source=begin.source,
+        owner=owner,
         script=name,
-        search_text=search_text(run_id, name),
+        search_text=search_text(run_id, name, owner),
         overrides={},
         status="running",
         attempt=1,
@@ -52,17 +55,20 @@ def admit(context: Context, session: Session, run_id: str, batch: EventBatch) ->
 def _join_job(session: Session, run: RunRow, plan: Plan) -> bool:
     """A command's first run to arrive makes its job."""
     job = session.scalar(select(JobRow).where(JobRow.id == plan.job_id).with_for_update())
-    if not _ID.fullmatch(plan.job_id) or (job and job.source != run.source):
+    if not _ID.fullmatch(plan.job_id) or (
+        job and (job.source, job.owner) != (run.source, run.owner)
+    ):
         return False
     if job is None:
         job = JobRow(
             id=plan.job_id,
             kind=plan.job_kind,
             source=run.source,
+            owner=run.owner,
             name=plan.job_name[:200],
             workload=run.script,
             status="queued",
-            search_text=search_text(plan.job_id, plan.job_name[:200], run.script),
+            search_text=search_text(plan.job_id, plan.job_name[:200], run.owner, run.script),
             request=plan.request,
             created_at=run.created_at,
         )
@@ -73,13 +79,6 @@ def _join_job(session: Session, run: RunRow, plan: Plan) -> bool:
     return True
 
 
-def revive(context: Context, session: Session, run: RunRow, attempt: AttemptRow) -> None:
-    """A local run that was taken for dead has spoken. Nothing took its place, so it goes on."""
-    run.status = attempt.status = "running"
-    run.error = run.error_kind = run.ended_at = attempt.error = attempt.ended_at = None
-    lifecycle.runs_changed(context, session, [run])
-
-
 def place(run: RunRow, attempt: AttemptRow, environment: Object, weights: str | None) -> None:
     """With a device id, it also keeps timed runs off that device while it lasts."""
     found = locate(environment, weights, run.device_kind or logged_device(environment))
@@ -87,4 +86,6 @@ def place(run: RunRow, attempt: AttemptRow, environment: Object, weights: str | 
     run.device = run.device if run.job_id else found.kind
     run.device_id = attempt.device_id = found.id
     run.device_name = found.name
-    run.search_text = search_text(run.id, run.job_id, run.name, run.script, found.kind, found.name)
+    run.search_text = search_text(
+        run.id, run.job_id, run.name, run.owner, run.script, found.kind, found.name
+    )

@@ -13,6 +13,7 @@ from python_multipart.multipart import Field, File, parse_options_header
 from starlette.requests import ClientDisconnect
 
 from fitscope.app import ingest
+from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.problems import InvalidError, RequestError, TooLargeError
 from fitscope.logs.decoding import MAX_LOG_BYTES, LogError, LogTooLargeError
@@ -82,7 +83,7 @@ async def receive_paste(request: Request) -> Paste:
     return paste
 
 
-def store(context: Context, paste: Paste) -> str:
+def store(context: Context, paste: Paste, by: Person) -> str:
     """Returns the run's id."""
     if paste.file is not None and paste.text.strip():
         raise InvalidError({"log": "Give either text or a file, not both."})
@@ -95,5 +96,6 @@ def store(context: Context, paste: Paste) -> str:
         raise refusal({"log": str(error)}) from None
     run_id = new_id()
     events = as_events(run_id, name, fields, time.time())
-    ingest.receive(context, run_id, 1, EventBatch(after=0, events=list(enumerate(events, 1))))
+    batch = EventBatch.model_construct(after=0, events=list(enumerate(events, 1)))  # Of any length.
+    ingest.receive(context, run_id, 1, batch, by)
     return run_id

@@ -3,19 +3,24 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from fitscope import __version__
 from fitscope.app import api, error_handlers, pages, static_files
-from fitscope.app.access import Access
+from fitscope.app.access.guard import Guard
+from fitscope.app.access.permissions import authorise
+from fitscope.app.access.tokens import Tokens
+from fitscope.app.api import metrics
 from fitscope.app.body_limits import BodyLimits
 from fitscope.app.context import Context
-from fitscope.app.guard import Guard
+from fitscope.app.housekeeping import Housekeeping
+from fitscope.app.path_prefix import PathPrefix
 from fitscope.app.queue.dispatcher import Dispatcher
-from fitscope.app.store.database import Database
+from fitscope.app.request_log import RequestLog
+from fitscope.app.service import Service
+from fitscope.app.store.database import Database, find_url
 from fitscope.app.store.files import FileStore
 from fitscope.app.store.schema import migrate
-from fitscope.credentials import find_or_make_token
 from fitscope.errors import FitscopeError
 from fitscope.settings import Settings
 
@@ -30,15 +35,18 @@ units, times named `time` or `_at` are Unix seconds, and what is unknown is `nul
 
 def open_context(settings: Settings) -> Context:
     """Migrates the database, so that a fault there shows before the server starts."""
-    database = Database(settings)
+    database = Database(find_url(settings))
     migrate(database)
-    access = Access(find_or_make_token(settings))
-    return Context(settings, access, database, FileStore(settings))
+    return Context(settings, Tokens(settings, database), database, FileStore(settings))
 
 
 def create_app(context: Context) -> FastAPI:
-    dispatcher = Dispatcher(context)
-    if context.settings.broker_url:
+    settings, dispatcher = context.settings, Dispatcher(context)
+    services: list[Service] = [dispatcher, Housekeeping(context)]
+    if settings.broker_url:
+        from fitscope.app.live.relay import Relay  # The embedded set-up needs no Redis client.
+
+        services.append(Relay(context.hub, settings.broker_url))
         try:
             dispatcher.publisher.check()
         except Exception as error:
@@ -48,9 +56,11 @@ def create_app(context: Context) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        dispatcher.start()
+        for service in services:
+            service.start()
         yield
-        dispatcher.stop()
+        for service in services:
+            service.stop()
         context.database.close()
 
     app = FastAPI(
@@ -60,13 +70,21 @@ def create_app(context: Context) -> FastAPI:
         docs_url=None,  # The stock pages load their scripts from a CDN.
         redoc_url=None,
         lifespan=lifespan,
+        dependencies=[Depends(authorise)],
+        servers=[{"url": settings.path_prefix}] if settings.path_prefix else None,
+        redirect_slashes=not settings.path_prefix,  # Its addresses would lack the prefix.
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context = context
     app.include_router(api.build_router())
+    app.include_router(metrics.router)
     app.include_router(pages.build_router(), include_in_schema=False)
     static_files.mount(app)
-    error_handlers.install(app)
+    error_handlers.install(app, context)
     app.add_middleware(BodyLimits)
-    app.add_middleware(Guard, settings=context.settings, access=context.access)
+    app.add_middleware(Guard, context=context)
+    if settings.log_format == "json":
+        app.add_middleware(RequestLog)
+    if settings.path_prefix:
+        app.add_middleware(PathPrefix, prefix=settings.path_prefix)
     return app

@@ -20,13 +20,13 @@ class Paging(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     limit: int = Field(50, ge=1, le=500)
-    cursor: str | None = None
+    cursor: str | None = Field(None, max_length=200)
     """The `next` of the page before."""
 
 
 class Filters(Paging):
     q: Text = Field("", max_length=200)
-    """Words that must all be in the name, the workload, the id or a run's device."""
+    """Words that must all be in the name, the owner, the workload, the id or a run's device."""
     status: Status | Literal[""] = ""
     workload: Text = Field("", max_length=200)
 

@@ -11,6 +11,7 @@ from fitscope.errors import FitscopeError
 from fitscope.recording.values import Text
 
 MEDIA_TYPE = "application/problem+json"
+DATABASE_AWAY = "The database is away, or its disk is full. The server's log says which."
 _MOST_FAULTS = 10
 
 
@@ -33,6 +34,10 @@ class RequestError(FitscopeError):
     def __init__(self, detail: str, faults: Iterable[Fault] = ()) -> None:
         super().__init__(detail)
         self.faults = list(faults)
+
+
+class ForbiddenError(RequestError):
+    status = 403
 
 
 class NotFoundError(RequestError):

@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 
 from fitscope import units
 from fitscope.app import runs
+from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.problems import InvalidError, NotFoundError, TooLargeError, quoted
 from fitscope.app.queue import lifecycle
@@ -19,15 +20,18 @@ from fitscope.recording.values import storable
 _LONGEST_PATH_BYTES = 1024
 
 
-def keep(context: Context, run_id: str, number: int, path: str, upload: Path) -> None:
+def keep(
+    context: Context, run_id: str, number: int, path: str, upload: Path, sender: Person
+) -> None:
     """Move a finished upload into the store. Sending a file again replaces it."""
     path = storable(path)
     if len(path.encode()) > _LONGEST_PATH_BYTES or {"", ".", ".."} & set(path.split("/")):
         raise InvalidError({"path": f"{quoted(path)} is not a short, relative path."})
     size_bytes = os.path.getsize(upload)
     with context.database.write() as session:
-        attempt = find_attempt(session, lifecycle.lock_run(session, run_id), number)
-        if attempt is None:
+        run = lifecycle.lock_run(session, run_id)
+        sender.require_recorder(run.source, run.owner)
+        if (attempt := find_attempt(session, run, number)) is None:
             raise NotFoundError(f"The run has no attempt {number}.")
         others = select(func.count(), func.coalesce(func.sum(FileRow.size_bytes), 0)).where(
             FileRow.attempt_key == attempt.key, FileRow.path != path

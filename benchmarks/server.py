@@ -15,8 +15,7 @@ import psutil
 
 Result = TypeVar("Result")
 
-# Another install's command can be named, which is how the wheel is checked.
-FITSCOPE = os.environ.get("TESTED_FITSCOPE") or str(Path(sys.executable).with_name("fitscope"))
+FITSCOPE = str(Path(sys.executable).with_name("fitscope"))
 
 
 def wait_for(probe: Callable[[], Result | None], what: str, seconds: float = 120) -> Result:
@@ -36,11 +35,15 @@ def clean_environment(home: Path, **variables: str) -> dict[str, str]:
 
 class Server:
     def __init__(
-        self, folder: Path, variables: Mapping[str, str] | None = None, flags: Sequence[str] = ()
+        self,
+        folder: Path,
+        variables: Mapping[str, str] | None = None,
+        flags: Sequence[str] = (),
+        command: Sequence[str] = (FITSCOPE,),
     ) -> None:
         self.folder, self.home, self.log = folder, folder / "home", folder / "serve.log"
         self.environment = clean_environment(self.home, **(variables or {}))
-        self.flags = list(flags)
+        self.command, self.flags = command, list(flags)
         self.port = 0
 
     def __enter__(self) -> "Server":
@@ -53,7 +56,7 @@ class Server:
         """A second start takes the same port."""
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [FITSCOPE, "serve", "--port", str(self.port), *self.flags],
+                [*self.command, "serve", "--port", str(self.port), *self.flags],
                 cwd=self.folder,
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
@@ -61,7 +64,9 @@ class Server:
                 stderr=log,
             )
         link = wait_for(self._find_link, "the server's link", 60)
-        self.link, self.url, self.port, self.token = link[0], link[1], int(link[2]), link[3]
+        self.link, self.token = link[0], link[1]
+        self.port = self._find_port()
+        self.url = f"http://127.0.0.1:{self.port}"
         self.api = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {self.token}"},
@@ -106,4 +111,9 @@ class Server:
         text = self.log.read_text()
         if self.process.poll() is not None:
             raise RuntimeError(f"fitscope serve ended:\n{text}")
-        return re.search(r"(http://127\.0\.0\.1:(\d+))/\?token=(\S+)\n", text)
+        return re.search(r"http://\S+/\?token=(\S+)(?=\n)", text)
+
+    def _find_port(self) -> int:
+        """Behind a proxy, the link has the proxy's."""
+        connections = psutil.Process(self.process.pid).net_connections()
+        return next(each.laddr.port for each in connections if each.status == psutil.CONN_LISTEN)

@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from tests.support.services import postgres, redis_url  # noqa: F401 (fixtures)
+from tests.support.services import postgres  # noqa: F401 (a fixture)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from fitscope.analysis.rules.manual import write_manual
-from fitscope.app.live import NewsType
+from fitscope.app.live.hub import NewsType
 from fitscope.app.queue.request import JobRequest
 from fitscope.recording.events import FailureKind
 from fitscope.settings import Settings

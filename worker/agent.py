@@ -9,11 +9,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from fitscope.connection import Connection, ServerError
 from fitscope.credentials import find_server_url, find_token
 from fitscope.errors import FitscopeError
-from fitscope.hardware.devices import Device, default_host_id, discover
+from fitscope.hardware.devices import Device, Inventory, default_host_id, discover
 from fitscope.processes import start_module, stop_processes
 from fitscope.settings import Settings
 from fitscope.worker.checkups import Checkups
@@ -34,10 +35,10 @@ def run_agent(settings: Settings, stop: threading.Event) -> None:
     settings = settings.model_copy(update=joined)
     with _only_agent(settings, host_id):
         connection = Connection.from_settings(settings, timeout_seconds=5)
-        inventory = discover(host_id)
+        inventory = _find_devices(settings, host_id)
         checkups = Checkups(settings.home, settings.python or sys.executable)
-        monitor = Monitor(connection, host_id, inventory, checkups)
-        _check_token(monitor)
+        monitor = Monitor(settings, connection, inventory, checkups)
+        _check_welcome(monitor)
         consumers = [_Consumer(settings, device) for device in inventory.devices]
         monitor.start(stop)
         tidy = threading.Thread(target=_deliver_until, args=(settings, stop), daemon=True)
@@ -54,6 +55,14 @@ def run_agent(settings: Settings, stop: threading.Event) -> None:
             stop_processes([each.process for each in consumers], _STOP_SECONDS)
             doctor.join(1)  # So that it ends its child, and removes its scratch folder.
             monitor.sign_off()
+
+
+def _find_devices(settings: Settings, host_id: str) -> Inventory:
+    inventory = discover(host_id)
+    chosen = [each for each in inventory.devices if settings.devices in ("all", each.kind)]
+    if not chosen:
+        raise FitscopeError(f"FITSCOPE_DEVICES is gpu, and there is none. {inventory.gpu_note}")
+    return replace(inventory, devices=chosen)
 
 
 class _Consumer:
@@ -73,7 +82,10 @@ class _Consumer:
     def _start(self) -> None:
         self._started_at = time.monotonic()
         self.process: subprocess.Popen[bytes] = start_module(
-            "fitscope.worker.consumer", [self.device.id, self.device.uuid or ""], self._environment
+            "fitscope.worker.consumer",
+            [self.device.id, self.device.uuid or ""],
+            self._environment,
+            stdout=subprocess.DEVNULL,  # Celery's farewell, which would break a log of JSON.
         )
 
 
@@ -95,12 +107,14 @@ def _only_agent(settings: Settings, host_id: str) -> Iterator[None]:
         yield
 
 
-def _check_token(monitor: Monitor) -> None:
+def _check_welcome(monitor: Monitor) -> None:
     try:
         monitor.report()
     except ServerError as error:
         if error.status == 401:
-            raise FitscopeError("The server refused the token. Set FITSCOPE_TOKEN.") from None
+            raise FitscopeError(
+                "The server refused the token. Set FITSCOPE_TOKEN to a worker's."
+            ) from None
         if not error.may_pass:
             raise
         logger.warning("%s Waiting for it.", error)

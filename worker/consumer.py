@@ -13,19 +13,22 @@ from fitscope.broker import RUN_TASK, celery_config, queue_name
 from fitscope.connection import Connection, ServerError
 from fitscope.doctor.right_of_way import claim_for_run
 from fitscope.interpreter import find_interpreter
+from fitscope.logging_setup import configure_logging, log_event
 from fitscope.processes import when_parent_ends
 from fitscope.recording.protocol import Assignment, Claim
 from fitscope.settings import load_settings
 from fitscope.worker.attempt import Workplace, do_attempt
 from fitscope.worker.launcher import Launcher
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("fitscope.worker.consumer")  # It runs as __main__.
 
 _LAST_WORDS_SECONDS = 4
 
 
 def main(device_id: str, gpu_uuid: str | None) -> None:
     settings = load_settings()
+    configure_logging(settings)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Or Celery sets up its own.
     stopping = threading.Event()
     connection = Connection.from_settings(settings, timeout_seconds=5)
     other_python = find_interpreter(settings.python) if settings.python else None
@@ -44,6 +47,9 @@ def main(device_id: str, gpu_uuid: str | None) -> None:
         except ServerError as error:
             logger.info("Did not get run %s: %s", run_id, error)  # It is offered again if need be.
         else:
+            log_event(
+                logger, "Took a run", run_id=run_id, attempt=assignment.attempt, device_id=device_id
+            )
             with claim_for_run(settings.home):
                 do_attempt(workplace, assignment)
 
@@ -64,6 +70,7 @@ def main(device_id: str, gpu_uuid: str | None) -> None:
             queues=[queue_name(device_id)],
             pool_cls="solo",
             concurrency=1,
+            use_eventloop=False,  # Which goes deaf for good if Redis dies during a task.
             loglevel="WARNING",
             quiet=True,
             without_gossip=True,

@@ -1,31 +1,46 @@
 """Samples a machine's devices, whether or not a run is on them, and reports once a second."""
 
 import logging
+import shutil
 import threading
 import time
 from collections import deque
 from contextlib import suppress
 from typing import Any
 
+from fitscope.broker import broker_identity
 from fitscope.connection import Connection, ServerError
+from fitscope.errors import FitscopeError
 from fitscope.hardware.devices import Device, Inventory
 from fitscope.hardware.sampler import Sampler
 from fitscope.recording import sampling
-from fitscope.recording.protocol import DeviceReport, Heartbeat, HeartbeatReply
+from fitscope.recording.protocol import (
+    MAX_REPORTED_SAMPLES,
+    DeviceReport,
+    Heartbeat,
+    HeartbeatReply,
+)
+from fitscope.settings import Settings
+from fitscope.worker import liveness
 from fitscope.worker.checkups import Checkups
 
 logger = logging.getLogger(__name__)
 
-_MOST_UNSENT_SAMPLES = 1500
+_SAMPLES_AT_A_TIME = 300
+_LEAST_FREE_BYTES = 32 * 2**20
+_QUICK_REPLY_SECONDS = 0.5
+_SAME_CLOCK_SECONDS = 1
 
 
 class Monitor:
     def __init__(
-        self, connection: Connection, host_id: str, inventory: Inventory, checkups: Checkups
+        self, settings: Settings, connection: Connection, inventory: Inventory, checkups: Checkups
     ) -> None:
         self.problems: dict[str, str | None] = {each.id: "Starting." for each in inventory.devices}
         self._connection = connection
-        self._path = f"/hosts/{host_id}/heartbeat"
+        self._settings, self._broker = settings, broker_identity(settings)
+        self._path = f"/hosts/{settings.host_id}/heartbeat"
+        self._clock_offset_seconds = 0.0
         self._gpu_note = inventory.gpu_note
         self._watches = [_Watch(device) for device in inventory.devices]
         self._checkups = checkups
@@ -39,10 +54,20 @@ class Monitor:
 
     def report(self) -> None:
         with self._reporting:
-            reports = [watch.report(self.problems[watch.device.id]) for watch in self._watches]
+            full = self._find_full_disk()
+            reports = [each.report(self.problems[each.device.id] or full) for each in self._watches]
             checkup = self._checkups.report()
-            heartbeat = Heartbeat(devices=reports, gpu_note=self._gpu_note, checkup=checkup)
+            heartbeat = Heartbeat(
+                devices=reports,
+                gpu_note=self._gpu_note,
+                checkup=checkup,
+                broker=self._broker,
+                clock_offset_seconds=self._clock_offset_seconds,
+            )
+            sent_at = time.time()
             reply = self._connection.post(self._path, heartbeat, HeartbeatReply)
+            self._compare_clocks(sent_at, reply.time)
+            liveness.note(self._settings)
             self._busy = reply.busy
             self._checkups.hear(checkup, reply)
             for watch, sent in zip(self._watches, reports, strict=True):
@@ -54,6 +79,19 @@ class Monitor:
         with suppress(ServerError):
             self.report()
 
+    def _find_full_disk(self) -> str | None:
+        if shutil.disk_usage(self._settings.make_folder()).free >= _LEAST_FREE_BYTES:
+            return None
+        return f"The disk of {self._settings.home} is full, so it takes no runs."
+
+    def _compare_clocks(self, sent_at: float, server_time: float | None) -> None:
+        """Only a quick reply says when the server read its clock."""
+        now = time.time()
+        if server_time and 0 <= now - sent_at < _QUICK_REPLY_SECONDS:
+            offset = server_time - (sent_at + now) / 2
+            if abs(offset - self._clock_offset_seconds) >= _SAME_CLOCK_SECONDS:
+                self._clock_offset_seconds = offset if abs(offset) >= _SAME_CLOCK_SECONDS else 0
+
     def _sample_until(self, stop: threading.Event) -> None:
         due = time.monotonic()
         while not stop.wait(max(0, due - time.monotonic())):
@@ -63,16 +101,16 @@ class Monitor:
             due = sampling.next_tick(due, pause, time.monotonic())
 
     def _report_until(self, stop: threading.Event) -> None:
-        was_failing, pause = False, 0.1
+        last_error, pause = "", 0.1
         while not stop.wait(pause):
             pause = 1
             try:
                 self.report()
-                was_failing = False
-            except ServerError as error:
-                if not was_failing and not stop.is_set():
+                last_error = ""
+            except FitscopeError as error:
+                if str(error) != last_error and not stop.is_set():
                     logger.warning("%s Workers keep trying.", error)
-                was_failing = True
+                last_error = str(error)
 
 
 class _Watch:
@@ -80,22 +118,26 @@ class _Watch:
         self.device = device
         self.sent_until = 0.0
         self._sampler = Sampler([device.uuid] if device.uuid else [])
-        self._samples: deque[dict[str, Any]] = deque(maxlen=_MOST_UNSENT_SAMPLES)
+        self._samples: deque[dict[str, Any]] = deque(maxlen=MAX_REPORTED_SAMPLES)
         self._is_lost = False
 
     def sample(self) -> None:
         sample = self._sampler.read()
+        if self._samples and sample.time < self._samples[-1]["time"] - _SAME_CLOCK_SECONDS:
+            self._samples.clear()  # The clock was set back.
+            self.sent_until = 0
         self._samples.append(sampling.sample_fields(sample))
         self._is_lost = sample.gpu_lost
 
     def report(self, problem: str | None) -> DeviceReport:
         samples = list(self._samples)
         latest = samples[-1] if samples else {}
+        unsent = [sample for sample in samples if sample["time"] > self.sent_until]
         return DeviceReport.model_validate(
             {
                 **vars(self.device),
                 **latest,
                 "problem": "The driver has lost this GPU." if self._is_lost else problem,
-                "samples": [sample for sample in samples if sample["time"] > self.sent_until],
+                "samples": unsent[:_SAMPLES_AT_A_TIME],
             }
         )

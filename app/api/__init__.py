@@ -12,6 +12,7 @@ from fitscope.app.api import (
     jobs,
     logs,
     runs,
+    team,
     workers,
     workloads,
 )
@@ -28,7 +29,7 @@ def build_router() -> APIRouter:
     }
     router = APIRouter(prefix=PREFIX, responses={"4XX": problem})
     router.include_router(health.router)
-    for part in (workloads, devices, jobs, runs, logs, comparisons, charts, events, workers):
+    for part in (workloads, devices, jobs, runs, logs, comparisons, charts, events, team, workers):
         # This only describes the token. `guard` checks it, so that no route can be left open.
         router.include_router(part.router, dependencies=[Security(HTTPBearer(auto_error=False))])
     return router

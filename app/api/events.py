@@ -1,34 +1,55 @@
 """The live stream."""
 
+import time
 from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Query
-from fastapi.sse import EventSourceResponse, ServerSentEvent
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.sse import EventSourceResponse
+from sqlalchemy.exc import OperationalError
 
+from fitscope.app.access.cookies import secret_of
 from fitscope.app.context import AppContext
-from fitscope.app.live import News, NewsType
+from fitscope.app.live.hub import MOST_STREAMS, News, NewsType
 
 router = APIRouter(tags=["events"])
 
+_RECHECK_SECONDS = 2
 
-@router.get("/events", response_class=EventSourceResponse)
+
+@router.get(
+    "/events", responses={200: {"content": {"text/event-stream": {}}}}, response_class=Response
+)
 async def stream_events(
     context: AppContext,
-    job: str | None = None,
-    run: str | None = None,
-    types: Annotated[list[NewsType] | None, Query(alias="type")] = None,
-) -> AsyncIterator[ServerSentEvent]:
+    request: Request,
+    job: Annotated[str | None, Query(max_length=200)] = None,
+    run: Annotated[str | None, Query(max_length=200)] = None,
+    types: Annotated[list[NewsType] | None, Query(alias="type", max_length=20)] = None,
+) -> Response:
     """Server-sent events, for everything or for one job or run.
 
     Nothing is replayed. `ready` opens every stream, and comes again if a slow reader missed
     events: fetch what you need when it arrives, and apply the events that follow.
     """
+    if context.hub.stream_count >= MOST_STREAMS:
+        raise HTTPException(429, f"This server has its limit of {MOST_STREAMS} streams open.")
 
     def wanted(news: News) -> bool:
         is_about = job in (None, news.job_id) and run in (None, news.run_id)
         return is_about and (not types or news.type in types)
 
-    async for news in context.hub.listen(wanted):
-        retry = 1000 if news.type == "ready" else None
-        yield ServerSentEvent(event=news.type, raw_data=news.data, retry=retry)
+    async def until_revoked() -> AsyncIterator[bytes]:
+        secret, checked_at = secret_of(context, request), time.monotonic()
+        async with aclosing(context.hub.listen(wanted)) as pieces:
+            async for piece in pieces:
+                if time.monotonic() - checked_at > _RECHECK_SECONDS:
+                    checked_at = time.monotonic()
+                    with suppress(OperationalError):
+                        if await context.tokens.identify(secret) is None:
+                            return
+                yield piece
+
+    # The header keeps nginx from holding events back.
+    return EventSourceResponse(until_revoked(), headers={"X-Accel-Buffering": "no"})

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Header, Query, Response
 
 from fitscope.analysis.comparison import Comparison, WholeJob
 from fitscope.analysis.tuning.result import TuneResult
 from fitscope.app import comparing, jobs, runs
+from fitscope.app.access.people import Asker
 from fitscope.app.api.downloads import as_attachment
 from fitscope.app.comparing import Target
 from fitscope.app.context import AppContext
@@ -18,11 +19,22 @@ from fitscope.schemas import Job, Page
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
+_ABOUT_KEY = "The same key and request give the same job again, for as long as that job is kept."
+IdempotencyKey = Annotated[
+    str | None, Header(min_length=1, max_length=200, pattern="^[ -~]+$", description=_ABOUT_KEY)
+]
+
 
 @router.post("", status_code=201)
-def submit_job(context: AppContext, request: JobRequest, response: Response) -> Job:
+def submit_job(
+    context: AppContext,
+    person: Asker,
+    request: JobRequest,
+    response: Response,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
     """Queue one run for each cell and repeat: up to 500."""
-    job_id = planning.submit(context, request)
+    job_id = planning.submit(context, request, person.name, idempotency_key)
     response.headers["Location"] = f"/api/v1/jobs/{job_id}"
     return _find(context, job_id)
 
@@ -69,22 +81,22 @@ def get_patch(
 
 
 @router.post("/{job_id}/cancel")
-def cancel_job(context: AppContext, job_id: str) -> Job:
+def cancel_job(context: AppContext, person: Asker, job_id: str) -> Job:
     """Queued runs end at once, and running ones within two seconds. Finished epochs are kept."""
-    lifecycle.cancel_job(context, job_id)
+    lifecycle.cancel_job(context, job_id, person)
     return _find(context, job_id)
 
 
 @router.post("/{job_id}/rerun", status_code=201)
-def rerun_job(context: AppContext, job_id: str) -> Job:
+def rerun_job(context: AppContext, person: Asker, job_id: str) -> Job:
     """Queue a new job from the same request."""
-    return _find(context, planning.repeat_job(context, job_id))
+    return _find(context, planning.repeat_job(context, job_id, person.name))
 
 
 @router.delete("/{job_id}", status_code=204)
-def delete_job(context: AppContext, job_id: str) -> None:
+def delete_job(context: AppContext, person: Asker, job_id: str) -> None:
     """Stops its runs, and removes them with all that they recorded and wrote."""
-    lifecycle.delete_job(context, job_id)
+    lifecycle.delete_job(context, job_id, person)
 
 
 def _find(context: AppContext, job_id: str) -> Job:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from fitscope.app import log_import, runs
+from fitscope.app.access.people import Asker, Person
 from fitscope.app.context import AppContext, Context
 from fitscope.schemas import Run
 
@@ -22,17 +23,20 @@ _CONTENT = {"text/plain": {"schema": {"type": "string"}}, "multipart/form-data":
     "/logs", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _CONTENT}}
 )
 async def import_log(
-    context: AppContext, request: Request, name: Annotated[str, Query(max_length=200)] = ""
+    context: AppContext,
+    person: Asker,
+    request: Request,
+    name: Annotated[str, Query(max_length=200)] = "",
 ) -> Run:
     """Read console output or a notebook with outputs, of up to 256 MiB, into a run. Send it as the
     body, or in the multipart field `file` or `text`.
     """
     paste = await log_import.receive_paste(request)
     paste.name = name or paste.name
-    return await run_in_threadpool(_store, context, paste)
+    return await run_in_threadpool(_store, context, person, paste)
 
 
-def _store(context: Context, paste: log_import.Paste) -> Run:
-    run_id = log_import.store(context, paste)
+def _store(context: Context, person: Person, paste: log_import.Paste) -> Run:
+    run_id = log_import.store(context, paste, person)
     with context.database.read() as session:
         return runs.whole(session, [runs.find_row(session, run_id)])[0]

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from fitscope.analysis.series import Series
 from fitscope.app import jobs, output, run_files, runs
+from fitscope.app.access.people import Asker
 from fitscope.app.api.downloads import as_attachment
 from fitscope.app.api.samples import Columns, SampleQuery, columns_response
 from fitscope.app.context import AppContext
@@ -100,32 +101,32 @@ def download_file(
 
 
 @router.post("/{run_id}/cancel", response_model=Run)
-def cancel_run(context: AppContext, run_id: str) -> Response:
+def cancel_run(context: AppContext, person: Asker, run_id: str) -> Response:
     """The job's other runs go on."""
-    lifecycle.cancel_run(context, run_id)
+    lifecycle.cancel_run(context, run_id, person)
     return get_run(context, run_id)
 
 
 @router.post("/{run_id}/rerun", status_code=201)
-def rerun_run(context: AppContext, run_id: str) -> Job:
+def rerun_run(context: AppContext, person: Asker, run_id: str) -> Job:
     """Queue a new job of this one run."""
-    job_id = planning.repeat_run(context, run_id)
+    job_id = planning.repeat_run(context, run_id, person.name)
     with context.database.read() as session:
         return jobs.find(session, job_id)
 
 
 @router.post("/{run_id}/profile", status_code=201)
-def profile_run(context: AppContext, run_id: str) -> Job:
+def profile_run(context: AppContext, person: Asker, run_id: str) -> Job:
     """Queue a trial of this run that profiles a few steps. It ends up in `evidence.profile`."""
-    job_id = planning.repeat_run(context, run_id, profile=True)
+    job_id = planning.repeat_run(context, run_id, person.name, profile=True)
     with context.database.read() as session:
         return jobs.find(session, job_id)
 
 
 @router.post("/{run_id}/tune", status_code=201)
-def tune_run(context: AppContext, run_id: str) -> Job:
+def tune_run(context: AppContext, person: Asker, run_id: str) -> Job:
     """Queue a tuning of this run's script."""
-    job_id = planning.tune_run(context, run_id)
+    job_id = planning.tune_run(context, run_id, person.name)
     with context.database.read() as session:
         return jobs.find(session, job_id)
 
@@ -133,19 +134,20 @@ def tune_run(context: AppContext, run_id: str) -> Job:
 @router.post("/{run_id}/latency", status_code=201)
 def time_model(
     context: AppContext,
+    person: Asker,
     run_id: str,
     options: Annotated[dict[str, Any] | None, Body(examples=[{"deadline_seconds": 0.02}])] = None,
 ) -> Job:
     """Queue a latency job on this run's model: a file that it saved, or else built again."""
-    job_id = trained_model.time_model_of(context, run_id, options or {})
+    job_id = trained_model.time_model_of(context, run_id, options or {}, person.name)
     with context.database.read() as session:
         return jobs.find(session, job_id)
 
 
 @router.delete("/{run_id}", status_code=204)
-def delete_run(context: AppContext, run_id: str) -> None:
+def delete_run(context: AppContext, person: Asker, run_id: str) -> None:
     """Stops it, and removes all that it recorded and wrote. A job goes with its last run."""
-    lifecycle.delete_run(context, run_id)
+    lifecycle.delete_run(context, run_id, person)
 
 
 def _attempt_key(session: Session, run_id: str) -> int:

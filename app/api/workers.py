@@ -3,13 +3,17 @@
 import secrets
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Request
 from fastapi.concurrency import run_in_threadpool
 
-from fitscope.app import devices, ingest, run_files
+from fitscope import __version__
+from fitscope.app import heartbeats, ingest, run_files
+from fitscope.app.access.people import Asker
 from fitscope.app.context import AppContext
 from fitscope.app.queue import claims
 from fitscope.recording.protocol import (
+    PROTOCOL,
+    PROTOCOL_HEADER,
     Assignment,
     Claim,
     EventBatch,
@@ -24,17 +28,27 @@ router = APIRouter(tags=["workers"])
 AttemptNumber = Annotated[int, Path(ge=1, le=10**6)]
 
 
-@router.post("/hosts/{host_id}/heartbeat")
+async def _check_protocol(theirs: Annotated[int, Header(alias=PROTOCOL_HEADER)] = PROTOCOL) -> None:
+    """Not for events, so that a worker of any version can hand in what it has measured."""
+    if theirs != PROTOCOL:
+        raise HTTPException(
+            426,
+            f"This worker's fitscope is too {'old' if theirs < PROTOCOL else 'new'} for the "
+            f"server. Install the server's version, {__version__}, on its machine.",
+        )
+
+
+@router.post("/hosts/{host_id}/heartbeat", dependencies=[Depends(_check_protocol)])
 def report_host(
     context: AppContext,
     host_id: Annotated[str, Path(pattern=HOST_ID_PATTERN)],
     heartbeat: Heartbeat,
 ) -> HeartbeatReply:
     """A machine's devices and their newest samples, once a second."""
-    return devices.record_heartbeat(context, host_id, heartbeat)
+    return heartbeats.record(context, host_id, heartbeat)
 
 
-@router.post("/runs/{run_id}/claim")
+@router.post("/runs/{run_id}/claim", dependencies=[Depends(_check_protocol)])
 def claim_run(context: AppContext, run_id: str, claim: Claim) -> Assignment:
     """Take a run that was offered to this device. Only one claim succeeds; the rest get 409."""
     return claims.claim(context, run_id, claim.device_id)
@@ -42,15 +56,20 @@ def claim_run(context: AppContext, run_id: str, claim: Claim) -> Assignment:
 
 @router.post("/runs/{run_id}/attempts/{attempt}/events")
 def add_events(
-    context: AppContext, run_id: str, attempt: AttemptNumber, batch: EventBatch
+    context: AppContext, person: Asker, run_id: str, attempt: AttemptNumber, batch: EventBatch
 ) -> Receipt:
     """Store events that are not stored yet, and renew the lease."""
-    return ingest.receive(context, run_id, attempt, batch)
+    return ingest.receive(context, run_id, attempt, batch, person)
 
 
 @router.put("/runs/{run_id}/attempts/{attempt}/files", status_code=204)
 async def add_file(
-    context: AppContext, run_id: str, attempt: AttemptNumber, path: str, request: Request
+    context: AppContext,
+    person: Asker,
+    run_id: str,
+    attempt: AttemptNumber,
+    path: str,
+    request: Request,
 ) -> None:
     """The body is a file that the run wrote, at `path` within its folder."""
     upload = context.settings.make_folder("files") / f"upload-{secrets.token_hex(8)}"
@@ -58,6 +77,6 @@ async def add_file(
         with upload.open("wb") as file:
             async for piece in request.stream():
                 await run_in_threadpool(file.write, piece)
-        await run_in_threadpool(run_files.keep, context, run_id, attempt, path, upload)
+        await run_in_threadpool(run_files.keep, context, run_id, attempt, path, upload, person)
     finally:
         upload.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
 from fitscope.app import workloads
+from fitscope.app.access.people import Asker
 from fitscope.app.api.downloads import as_attachment
 from fitscope.app.context import AppContext
 from fitscope.app.paging import Paging, read_cursor
@@ -62,18 +63,18 @@ def download_script(context: AppContext, workload_id: str) -> Response:
 
 
 @router.post("/scripts", status_code=201, openapi_extra={"requestBody": _UPLOAD_BODY})
-async def upload_script(context: AppContext, request: Request) -> Workload:
+async def upload_script(context: AppContext, person: Asker, request: Request) -> Workload:
     """Store a `.py` (up to 1 MiB), an `.ipynb` (100 MiB), or a `.zip`, `.keras`, `.h5` or `.npz`
     (1 GiB). Its `id` serves as a job's `workload`, or for an `.npz` as its `data`.
     """
     async with receive_form(request, context.files, ["file"], to_the_end=False) as form:
         if "file" not in form.files:
             raise InvalidError({"file": "Send a named file in the multipart field `file`."})
-        return await run_in_threadpool(workloads.add, context, form.files["file"])
+        return await run_in_threadpool(workloads.add, context, form.files["file"], person.name)
 
 
 @router.delete("/scripts/{script_id}", status_code=204)
-def delete_script(context: AppContext, script_id: str) -> None:
+def delete_script(context: AppContext, person: Asker, script_id: str) -> None:
     """Refused with 409 while a job refers to it."""
     with context.database.write() as session:
-        workloads.delete(context, session, script_id)
+        workloads.delete(context, session, script_id, person)

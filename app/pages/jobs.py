@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from fitscope.app import jobs, workloads
+from fitscope.app.access.people import Asker
 from fitscope.app.comparing import Target
 from fitscope.app.context import AppContext
 from fitscope.app.pages.compare import comparison_values
@@ -54,17 +55,17 @@ def job_page(
 
 
 @router.post("/{job_id}/cancel")
-def cancel_job(context: AppContext, job_id: str) -> Response:
-    lifecycle.cancel_job(context, job_id)
+def cancel_job(context: AppContext, person: Asker, job_id: str) -> Response:
+    lifecycle.cancel_job(context, job_id, person)
     return see(f"/jobs/{job_id}")
 
 
 @router.post("/{job_id}/rerun")
-def rerun_job(context: AppContext, job_id: str) -> Response:
-    return see(f"/jobs/{planning.repeat_job(context, job_id)}")
+def rerun_job(context: AppContext, person: Asker, job_id: str) -> Response:
+    return see(f"/jobs/{planning.repeat_job(context, job_id, person.name)}")
 
 
 @router.post("/{job_id}/delete")
-def delete_job(context: AppContext, job_id: str) -> Response:
-    lifecycle.delete_job(context, job_id)
+def delete_job(context: AppContext, person: Asker, job_id: str) -> Response:
+    lifecycle.delete_job(context, job_id, person)
     return see("/jobs")

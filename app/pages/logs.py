@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from fitscope.app import log_import
+from fitscope.app.access.people import Asker
 from fitscope.app.context import AppContext
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.problems import InvalidError
@@ -20,10 +21,10 @@ def paste_page(request: Request) -> Response:
 
 
 @router.post("/new")
-async def paste_log(context: AppContext, request: Request) -> Response:
+async def paste_log(context: AppContext, person: Asker, request: Request) -> Response:
     paste = await log_import.receive_paste(request)
     try:
-        return see(f"/runs/{await run_in_threadpool(log_import.store, context, paste)}")
+        return see(f"/runs/{await run_in_threadpool(log_import.store, context, paste, person)}")
     except InvalidError as error:
         return _show(request, paste, error)
 

@@ -9,10 +9,17 @@ from sqlalchemy.orm import Session
 
 from fitscope import units
 from fitscope.app import devices, workloads
+from fitscope.app.access.people import Asker, Person
 from fitscope.app.context import AppContext, Context
 from fitscope.app.pages.job_form import KINDS_OF, PATH, UPLOAD, JobForm
 from fitscope.app.pages.rendering import render, see
-from fitscope.app.problems import InvalidError, NotFoundError, from_validation, quoted
+from fitscope.app.problems import (
+    ConflictError,
+    InvalidError,
+    NotFoundError,
+    from_validation,
+    quoted,
+)
 from fitscope.app.queue import planning
 from fitscope.app.queue.request import JobRequest
 from fitscope.app.workloads.arrival import Arrival
@@ -36,14 +43,14 @@ def new_job_page(context: AppContext, request: Request) -> Response:
 
 
 @router.post("/jobs/new")
-async def start_job(context: AppContext, request: Request) -> Response:
+async def start_job(context: AppContext, person: Asker, request: Request) -> Response:
     async with receive_form(request, context.files, ["file", "data_file"], to_the_end=True) as sent:
-        return await run_in_threadpool(_start, context, request, sent)
+        return await run_in_threadpool(_start, context, person, request, sent)
 
 
-def _start(context: Context, request: Request, sent: Form) -> Response:
+def _start(context: Context, person: Person, request: Request, sent: Form) -> Response:
     form = JobForm.read(sent.texts)
-    _store_uploads(context, form, sent.files)
+    _store_uploads(context, person, form, sent.files)
     chosen = _find_chosen(context, form)
     if form.only_looking:
         return _show(context, request, form, chosen, 422 if form.errors else 200)
@@ -58,16 +65,20 @@ def _start(context: Context, request: Request, sent: Form) -> Response:
     try:
         job_request = _read_request(form, chosen)
         if not form.errors:
-            return see(f"/jobs/{planning.submit(context, job_request)}")
+            return see(f"/jobs/{planning.submit(context, job_request, person.name)}")
     except InvalidError as error:
         faults = {fault.field: fault.message for fault in error.faults}
         if form.workload == PATH and "workload" in faults:
             faults["path"] = faults.pop("workload")
         form.errors = faults | form.errors
+    except ConflictError as error:  # The queue is full.
+        form.errors["repeats"] = str(error)
     return _show(context, request, form, chosen, 422)
 
 
-def _store_uploads(context: Context, form: JobForm, files: dict[str, Arrival]) -> None:
+def _store_uploads(
+    context: Context, person: Person, form: JobForm, files: dict[str, Arrival]
+) -> None:
     if form.workload == UPLOAD and "file" not in files:
         form.errors["file"] = "Choose a file to upload."
     for field, arrival in files.items():
@@ -76,7 +87,7 @@ def _store_uploads(context: Context, form: JobForm, files: dict[str, Arrival]) -
         try:
             if field == "data_file" and arrival.kind != "data":
                 raise InvalidError({field: f"Upload an .npz, not {quoted(arrival.file_name)}."})
-            stored = workloads.add(context, arrival)
+            stored = workloads.add(context, arrival, person.name)
         except InvalidError as error:
             form.errors[field] = error.faults[0].message
             continue

@@ -6,13 +6,16 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from fitscope.app.path_prefix import prefix_addresses
 from fitscope.app.templates import fill
 
 
 def render(
     request: Request, template: str, values: Mapping[str, Any], status: int = 200
 ) -> HTMLResponse:
-    return HTMLResponse(fill(template, request=request, **values), status)
+    page = fill(template, request=request, person=request.state.person, **values)
+    prefix = request.app.state.context.settings.path_prefix
+    return HTMLResponse(prefix_addresses(page, prefix), status)
 
 
 def see(address: str) -> RedirectResponse:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from fitscope.analysis.log_rules import wording
 from fitscope.app import devices, jobs, runs, workloads
+from fitscope.app.access.people import Asker
 from fitscope.app.context import AppContext
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.queue import lifecycle, planning, trained_model
@@ -42,34 +43,34 @@ def run_page(context: AppContext, request: Request, run_id: str) -> Response:
 
 
 @router.post("/{run_id}/cancel")
-def cancel_run(context: AppContext, run_id: str) -> Response:
-    lifecycle.cancel_run(context, run_id)
+def cancel_run(context: AppContext, person: Asker, run_id: str) -> Response:
+    lifecycle.cancel_run(context, run_id, person)
     return see(f"/runs/{run_id}")
 
 
 @router.post("/{run_id}/rerun")
-def rerun_run(context: AppContext, run_id: str) -> Response:
-    return see(f"/jobs/{planning.repeat_run(context, run_id)}")
+def rerun_run(context: AppContext, person: Asker, run_id: str) -> Response:
+    return see(f"/jobs/{planning.repeat_run(context, run_id, person.name)}")
 
 
 @router.post("/{run_id}/profile")
-def profile_run(context: AppContext, run_id: str) -> Response:
-    job_id = planning.repeat_run(context, run_id, profile=True)
+def profile_run(context: AppContext, person: Asker, run_id: str) -> Response:
+    job_id = planning.repeat_run(context, run_id, person.name, profile=True)
     with context.database.read() as session:
         return see(f"/runs/{jobs.find(session, job_id).runs[0].id}#profile")
 
 
 @router.post("/{run_id}/tune")
-def tune_run(context: AppContext, run_id: str) -> Response:
-    return see(f"/jobs/{planning.tune_run(context, run_id)}")
+def tune_run(context: AppContext, person: Asker, run_id: str) -> Response:
+    return see(f"/jobs/{planning.tune_run(context, run_id, person.name)}")
 
 
 @router.post("/{run_id}/latency")
-def time_model(context: AppContext, run_id: str) -> Response:
-    return see(f"/jobs/{trained_model.time_model_of(context, run_id, {})}")
+def time_model(context: AppContext, person: Asker, run_id: str) -> Response:
+    return see(f"/jobs/{trained_model.time_model_of(context, run_id, {}, person.name)}")
 
 
 @router.post("/{run_id}/delete")
-def delete_run(context: AppContext, run_id: str) -> Response:
-    lifecycle.delete_run(context, run_id)
+def delete_run(context: AppContext, person: Asker, run_id: str) -> Response:
+    lifecycle.delete_run(context, run_id, person)
     return see("/runs")

@@ -6,7 +6,9 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from sqlalchemy import select
 
 from fitscope.app import devices
-from fitscope.app.access import local_address
+from fitscope.app.access import cookies
+from fitscope.app.access.people import Asker
+from fitscope.app.access.tokens import Secret
 from fitscope.app.context import AppContext
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.store.tables import RunRow
@@ -15,10 +17,10 @@ router = APIRouter()
 
 
 @router.get("/")
-def front_page(context: AppContext) -> Response:
+def front_page(context: AppContext, person: Asker) -> Response:
     with context.database.read() as session:
         has_runs = session.scalar(select(RunRow.key).limit(1)) is not None
-    return see("/jobs" if has_runs else "/jobs/new")
+    return see("/jobs" if has_runs or not person.may_submit else "/jobs/new")
 
 
 @router.get("/favicon.ico")
@@ -32,16 +34,22 @@ def sign_in_page(request: Request, next: str = "/", wrong: bool = False) -> Resp
 
 
 @router.post("/sign-in")
-def sign_in(
+async def sign_in(
     context: AppContext,
     request: Request,
     token: Annotated[str, Form()] = "",
     next: Annotated[str, Form()] = "/",
 ) -> Response:
     # People paste the whole link as often as the token.
-    if context.access.is_token(token) or context.access.is_token(token.rpartition("token=")[2]):
-        return context.access.sign_in(request, see(local_address(next)))
+    for text in (token, token.rpartition("token=")[2]):
+        if person := await context.tokens.identify(Secret(text.strip())):
+            return cookies.sign_in(context, request, person, see(cookies.local_address(next)))
     return render(request, "sign_in.html", {"next": next, "wrong": True}, 401)
+
+
+@router.post("/sign-out")
+def sign_out(context: AppContext, request: Request) -> Response:
+    return cookies.sign_in(context, request, None, see("/sign-in"))
 
 
 @router.get("/devices")

@@ -4,7 +4,7 @@ import time
 
 from sqlalchemy import update
 
-from fitscope.app import devices, workloads
+from fitscope.app import workloads
 from fitscope.app.context import Context
 from fitscope.app.problems import ConflictError
 from fitscope.app.queue import lifecycle, placement
@@ -18,14 +18,12 @@ def claim(context: Context, run_id: str, device_id: str) -> Assignment:
         device = session.get(DeviceRow, device_id)
         if device is None:
             raise ConflictError("That device has not reported yet.")
-        session.get(HostRow, device.host_id, with_for_update=True)
+        host = session.get_one(HostRow, device.host_id, with_for_update=True)
         run = lifecycle.lock_run(session, run_id)
         if run.status != "queued" or run.offered_to != device_id:
             raise ConflictError("That run is not on offer to this device.")
-        running = devices.occupants(session)
-        busy = [row for row in devices.all_rows(session) if row.id in running]
-        if not placement.is_free(device, busy):
-            raise ConflictError("That device is busy.")
+        if host.drained_at or not placement.is_free_now(session, device):
+            raise ConflictError("That device is busy or drained.")
         if run.device_name is None:  # No model of hardware was chosen for it: this one sets it.
             siblings = update(RunRow).where(
                 RunRow.job_id == run.job_id, RunRow.device == run.device
@@ -34,6 +32,7 @@ def claim(context: Context, run_id: str, device_id: str) -> Assignment:
         now = time.time()
         run.status, run.device_id, run.device_name = "running", device.id, device.name
         run.attempt, run.started_at, run.heard_at, run.live = run.attempt + 1, now, now, {}
+        run.given_up_at = None
         session.add(
             AttemptRow(
                 run_key=run.key,
@@ -41,6 +40,7 @@ def claim(context: Context, run_id: str, device_id: str) -> Assignment:
                 device_id=device.id,
                 status="running",
                 started_at=now,
+                clock_offset_seconds=host.clock_offset_seconds,
             )
         )
         lifecycle.runs_changed(context, session, [run])

@@ -3,8 +3,6 @@
 It works from SQL alone, so a lost message or a restart costs only a wait.
 """
 
-import logging
-import threading
 import time
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,31 +12,28 @@ from sqlalchemy.orm import Session
 
 from fitscope.app import devices, ingest
 from fitscope.app.context import Context
-from fitscope.app.judging import Judging
-from fitscope.app.queue import placement
+from fitscope.app.queue import placement, turns
+from fitscope.app.service import Service
+from fitscope.app.store.database import take_turn
 from fitscope.app.store.tables import RunRow
 
 if TYPE_CHECKING:
     from fitscope.app.queue.publisher import Publisher
 
-logger = logging.getLogger(__name__)
-
 OFFER_SECONDS = 10
-_TICK_SECONDS = 1
 _LONGEST_TICK_SECONDS = 5
-_TIDY_SECONDS = 60
+_RETURN_SECONDS = 2.5
+"""For a machine that is back to say that its run goes on, before that is begun again."""
 
 
-class Dispatcher:
+class Dispatcher(Service):
+    failure = "Cannot hand out runs"
+
     def __init__(self, context: Context) -> None:
+        super().__init__(wake=context.queue_changed)
         self._context = context
-        self._judging = Judging(context)
-        self._stopping = False
-        self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
         self._listening_since = self._ticked_at = time.time()
-        self._tidied_at = 0.0
         self._online: set[str] = set()
-        self._last_error = ""
 
     @cached_property
     def publisher(self) -> "Publisher":
@@ -46,38 +41,24 @@ class Dispatcher:
 
         return Publisher(self._context.settings)
 
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping = True
-        self._context.queue_changed.set()
-        self._thread.join(timeout=5)
-
     def tick(self) -> None:
-        now = time.time()
-        if now - self._ticked_at > _LONGEST_TICK_SECONDS:
+        now, was_deaf = time.time(), self._context.was_deaf
+        if was_deaf.is_set() or now - self._ticked_at > _LONGEST_TICK_SECONDS:
             # The machine slept or the database was away: workers had nobody to talk to.
+            was_deaf.clear()
             self._listening_since = now
-        self._expire_leases(now)
         self._ticked_at = now
-        if now - self._tidied_at > _TIDY_SECONDS:
-            self._tidied_at = now
-            devices.forget_old_samples(self._context)
-        self._publish(self._choose_offers(now))
-        self._judging.catch_up()
-
-    def _loop(self) -> None:
-        while not self._stopping:
-            self._context.queue_changed.clear()
-            try:
-                self.tick()
-                self._last_error = ""
-            except Exception as error:
-                if str(error) != self._last_error:
-                    logger.error("Cannot hand out runs, and will keep trying: %s", error)
-                self._last_error = str(error)
-            self._context.queue_changed.wait(_TICK_SECONDS)
+        try:
+            self._expire_leases(now)
+            offers = self._choose_offers(now)
+        except Exception:
+            was_deaf.set()
+            raise
+        began = time.time()
+        try:
+            self._publish(offers)
+        finally:  # A broker that is slow or away silences no worker.
+            self._ticked_at += time.time() - began
 
     def _expire_leases(self, now: float) -> None:
         deadline = now - self._context.settings.lease_seconds
@@ -91,21 +72,35 @@ class Dispatcher:
 
     def _choose_offers(self, now: float) -> list[tuple[str, str]]:
         with self._context.database.write() as session:
-            known = devices.all_rows(session)
+            take_turn(session.connection(), "offers")
+            known, occupied = devices.all_rows(session), devices.occupants(session)
             online = [device for device in known if devices.is_online(device)]
             self._announce_change(session, {device.id for device in online})
-            waiting = select(RunRow).where(RunRow.status == "queued").order_by(RunRow.key)
-            on_offer = RunRow.offered_at.between(now - OFFER_SECONDS, now + OFFER_SECONDS)
-            offered = {run.id: run.offered_to for run in session.scalars(waiting.where(on_offer))}
-            taken = {*devices.occupants(session), *offered.values()}
+            self._context.pacing.update(len(occupied), self._context.settings.lease_seconds)
+            if not (queue := turns.in_turn(session)):
+                return []
+            drained = devices.drained_hosts(session)
+            takers = {each.id: each for each in online if each.host_id not in drained}
+            offered = {
+                run.id: run.offered_to
+                for run in queue
+                if run.offered_to in takers and abs(now - (run.offered_at or 0)) <= OFFER_SECONDS
+            }
+            just_back = {d.id for d in online if 0 <= now - (d.online_since or 0) < _RETURN_SECONDS}
+            held = {
+                run.id: run.device_id
+                for run in queue
+                if run.given_up_at and run.device_id in just_back
+            }
+            taken = {*occupied, *offered.values(), *held.values()}
             busy = [device for device in known if device.id in taken]
-            with session.scalars(waiting.execution_options(yield_per=20)) as rows:
-                queue = (run for run in rows if run.id not in offered)
-                offers = [(run.id, each.id) for run, each in placement.place(queue, online, busy)]
-            for run_id, device_id in offers:
-                still_queued = update(RunRow).where(RunRow.id == run_id, RunRow.status == "queued")
-                session.execute(still_queued.values(offered_to=device_id, offered_at=now))
-        return offers
+            waiting = (run for run in queue if run.id not in offered and run.id not in held)
+            placed = placement.place(waiting, list(takers.values()), busy)
+            return [
+                (run.id, each.id)
+                for run, each in placed
+                if _mark_offered(session, run.id, each.id, now)
+            ]
 
     def _announce_change(self, session: Session, online: set[str]) -> None:
         if self._online - online:
@@ -123,3 +118,12 @@ class Dispatcher:
             broker_down.set()
             raise
         broker_down.clear()
+
+
+def _mark_offered(session: Session, run_id: str, device_id: str, now: float) -> bool:
+    """Waiting for a run that is being cancelled or claimed could deadlock, so it is left."""
+    still_queued = select(RunRow.key).where(RunRow.id == run_id, RunRow.status == "queued")
+    if (key := session.scalar(still_queued.with_for_update(skip_locked=True))) is None:
+        return False
+    session.execute(update(RunRow).filter_by(key=key).values(offered_to=device_id, offered_at=now))
+    return True

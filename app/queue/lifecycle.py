@@ -1,5 +1,6 @@
 """Every change of a run's status, and of the job's status that follows from it."""
 
+import logging
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.problems import ConflictError, NotFoundError, quoted
 from fitscope.app.queue import tuning
@@ -14,11 +16,15 @@ from fitscope.app.queue.run_rows import extend_range
 from fitscope.app.store import series
 from fitscope.app.store.database import after_commit
 from fitscope.app.store.tables import AttemptRow, JobRow, RunRow
+from fitscope.logging_setup import log_event
 from fitscope.recording.events import EndEvent
 from fitscope.recording.values import storable
 from fitscope.schemas import ACTIVE, job_status
 
+logger = logging.getLogger(__name__)
+
 MAX_ATTEMPTS = 3
+_LOGGED = ("job_id", "status", "error_kind", "attempt", "device_id", "owner")
 
 
 def lock_run(session: Session, run_id: str) -> RunRow:
@@ -39,8 +45,10 @@ def end_attempt(
     attempt.traceback, attempt.exit_code = end.traceback, end.exit_code
     series.seal(session, series.run_samples(attempt.key))
     series.seal(session, series.run_steps(attempt.key))
-    was_given_up = run.error_kind == "interrupted" and end.kind != "interrupted"
-    if attempt.number != run.attempt or not (run.status in ACTIVE or was_given_up):
+    if attempt.number != run.attempt:
+        return
+    was_given_up, run.given_up_at = run.given_up_at and not run.cancel_requested, None
+    if not (run.status in ACTIVE or was_given_up):
         return
     run.status, run.error, run.error_kind = end.status, end.message, end.kind
     run.ended_at = end.time
@@ -60,30 +68,34 @@ def runs_changed(context: Context, session: Session, runs: Sequence[RunRow]) -> 
     for run in runs:
         run.offered_to = run.offered_at = None
         context.hub.announce(session, "run", run_id=run.id, job_id=run.job_id, status=run.status)
+        facts = {name: getattr(run, name) for name in _LOGGED}
+        after_commit(
+            session, partial(log_event, logger, f"A run is {run.status}", run_id=run.id, **facts)
+        )
     if runs and runs[0].job_id:
         _refresh_job(context, session, runs[0].job_id)
     after_commit(session, context.queue_changed.set)
 
 
-def cancel_run(context: Context, run_id: str) -> None:
+def cancel_run(context: Context, run_id: str, by: Person) -> None:
     with context.database.write() as session:
-        _cancel(context, session, [lock_run(session, run_id)])
+        _cancel(context, session, [lock_run(session, run_id)], by)
 
 
-def cancel_job(context: Context, job_id: str) -> None:
+def cancel_job(context: Context, job_id: str, by: Person) -> None:
     with context.database.write() as session:
-        _cancel(context, session, _lock_job(session, job_id))
+        _cancel(context, session, _lock_job(session, job_id), by)
 
 
-def delete_run(context: Context, run_id: str) -> None:
+def delete_run(context: Context, run_id: str, by: Person) -> None:
     """A run in progress is stopped: its worker hears that it is gone."""
     with context.database.write() as session:
-        _delete(context, session, [lock_run(session, run_id)])
+        _delete(context, session, [lock_run(session, run_id)], by)
 
 
-def delete_job(context: Context, job_id: str) -> None:
+def delete_job(context: Context, job_id: str, by: Person) -> None:
     with context.database.write() as session:
-        _delete(context, session, _lock_job(session, job_id))
+        _delete(context, session, _lock_job(session, job_id), by)
 
 
 def _lock_job(session: Session, job_id: str) -> list[RunRow]:
@@ -94,7 +106,8 @@ def _lock_job(session: Session, job_id: str) -> list[RunRow]:
     return list(session.scalars(query.with_for_update()))
 
 
-def _cancel(context: Context, session: Session, runs: list[RunRow]) -> None:
+def _cancel(context: Context, session: Session, runs: list[RunRow], by: Person) -> None:
+    by.require_own(runs[0].owner)
     active = [run for run in runs if run.status in ACTIVE]
     if any(run.source != "queue" for run in active):
         raise ConflictError("This was not started by the queue. Stop it where it runs.")
@@ -105,7 +118,8 @@ def _cancel(context: Context, session: Session, runs: list[RunRow]) -> None:
     runs_changed(context, session, active)
 
 
-def _delete(context: Context, session: Session, runs: list[RunRow]) -> None:
+def _delete(context: Context, session: Session, runs: list[RunRow], by: Person) -> None:
+    by.require_own(runs[0].owner)
     keys = [run.key for run in runs]
     attempts = session.scalars(select(AttemptRow.key).where(AttemptRow.run_key.in_(keys))).all()
     streams = (series.run_samples, series.run_steps)

@@ -3,33 +3,53 @@
 Timed runs do not share a device, and a run on a CPU does not share its host with any other.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
 from fitscope.app import devices
+from fitscope.app.queue.turns import Waiting
 from fitscope.app.store.tables import DeviceRow, RunRow
 
 
 def is_free(device: DeviceRow, busy: Iterable[DeviceRow]) -> bool:
-    return not any(
-        other.id == device.id
-        or (other.host_id == device.host_id and "cpu" in (other.kind, device.kind))
-        for other in busy
-    )
+    return not any(_is_in_the_way(other, device) for other in busy)
+
+
+def is_free_now(session: Session, device: DeviceRow) -> bool:
+    """The caller holds the lock on its host."""
+    running = select(RunRow.device_id).where(RunRow.status == "running")
+    busy = select(DeviceRow).where(DeviceRow.host_id == device.host_id, DeviceRow.id.in_(running))
+    return is_free(device, session.scalars(busy).all())
 
 
 def place(
-    queue: Iterable[RunRow], online: list[DeviceRow], busy: list[DeviceRow]
-) -> Iterator[tuple[RunRow, DeviceRow]]:
-    """Give free devices to the oldest runs that they suit."""
-    busy = list(busy)
+    queue: Iterable[Waiting], online: list[DeviceRow], busy: list[DeviceRow]
+) -> Iterator[tuple[Waiting, DeviceRow]]:
+    """Give free devices to the first runs that they suit."""
+    by_host = defaultdict(list)
+    for device in busy:
+        by_host[device.host_id].append(device)
+    free = [device for device in online if is_free(device, by_host[device.host_id])]
+    unmet = set()
     for run in queue:
-        free = [device for device in online if is_free(device, busy)]
         if not free:
             return
-        suited = [device for device in online if devices.can_take(device, run)]
-        if choice := next((device for device in suited if device in free), None):
-            busy.append(choice)
-            yield run, choice
-        elif suited and run.device_kind == "cpu":
-            # Let one host drain, or a stream of later GPU runs would keep this one waiting.
-            busy.append(suited[0])
+        if (wish := (run.device, run.device_name)) in unmet:
+            continue
+        taken = next((device for device in free if devices.can_take(device, run)), None)
+        if taken:
+            yield run, taken
+        else:
+            unmet.add(wish)
+            if run.device_kind == "cpu":
+                # Let one host empty, or a stream of later GPU runs would keep this one waiting.
+                taken = next((each for each in online if devices.can_take(each, run)), None)
+        free = [device for device in free if not (taken and _is_in_the_way(taken, device))]
+
+
+def _is_in_the_way(other: DeviceRow, device: DeviceRow) -> bool:
+    is_beside = other.host_id == device.host_id
+    return other.id == device.id or (is_beside and "cpu" in (other.kind, device.kind))

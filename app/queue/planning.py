@@ -10,7 +10,7 @@ from fitscope.analysis.tuning.procedure import first_trial
 from fitscope.app import devices, jobs, runs
 from fitscope.app.context import Context
 from fitscope.app.problems import ConflictError, InvalidError, quoted
-from fitscope.app.queue import grid, inputs, parameters
+from fitscope.app.queue import admission, grid, inputs, parameters
 from fitscope.app.queue.request import DEFAULT_BUDGET_SECONDS, JobRequest
 from fitscope.app.queue.run_rows import add_runs, search_text
 from fitscope.app.store.database import after_commit
@@ -27,10 +27,13 @@ class Target(NamedTuple):
     name: str | None
 
 
-def submit(context: Context, request: JobRequest) -> str:
-    """Queue a job, and return its id."""
+def submit(context: Context, request: JobRequest, owner: str, key: str | None = None) -> str:
+    """Queue a job, and return its id. Asking again with the same `key` gives the same job."""
     workload = inputs.choose_workload(context, request)  # Before the lock: it may open a project.
+    asked = request.model_dump(exclude_defaults=True)
     with context.database.write() as session:
+        if earlier := admission.find_earlier(session, owner, key, asked):
+            return earlier
         data = inputs.hold_uploads(session, workload, request.data)
         targets = _find_targets(session, request.devices, all_kinds=request.kind != "train")
         names = [target.device for target in targets]
@@ -39,6 +42,7 @@ def submit(context: Context, request: JobRequest) -> str:
             others = {target.device: target.kind for target in targets[1:]}
             budget = request.budget_seconds or DEFAULT_BUDGET_SECONDS
             planned = [first_trial(planned[0], budget, others)]
+        admission.require_room(session, owner, len(planned))
         name = (request.name or "").strip() or (workload.id if workload.built_in else workload.name)
         job_id = new_id()
         job = JobRow(
@@ -47,8 +51,12 @@ def submit(context: Context, request: JobRequest) -> str:
             name=name,
             workload=workload.id,
             status="queued",
-            search_text=search_text(job_id, name, workload.id, workload.file_name, workload.entry),
-            request=request.model_dump(exclude_defaults=True),
+            search_text=search_text(
+                job_id, name, owner, workload.id, workload.file_name, workload.entry
+            ),
+            request=asked,
+            owner=owner,
+            idempotency_key=key,
             created_at=time.time(),
         )
         session.add(job)
@@ -65,15 +73,15 @@ def submit(context: Context, request: JobRequest) -> str:
     return job_id
 
 
-def repeat_job(context: Context, job_id: str) -> str:
+def repeat_job(context: Context, job_id: str, owner: str) -> str:
     with context.database.read() as session:
         job = jobs.find(session, job_id)
     if job.source != "queue":
         raise ConflictError(_NOT_QUEUED)
-    return submit(context, JobRequest.model_validate(job.request))
+    return submit(context, JobRequest.model_validate(job.request), owner)
 
 
-def repeat_run(context: Context, run_id: str, *, profile: bool = False) -> str:
+def repeat_run(context: Context, run_id: str, owner: str, *, profile: bool = False) -> str:
     """Queue a job of that one run, and return the job's id. A trial stays a trial."""
     with context.database.read() as session:
         run = runs.find_row(session, run_id)
@@ -84,7 +92,7 @@ def repeat_run(context: Context, run_id: str, *, profile: bool = False) -> str:
     if overrides.experiment:
         raise ConflictError("This is one trial of a tuning. Run its job again.")
     if overrides.latency:
-        return submit(context, JobRequest.model_validate({**asked, "devices": run.device}))
+        return submit(context, JobRequest.model_validate({**asked, "devices": run.device}), owner)
     fields = {
         **asked,  # With any placeholder in its arguments, for a copy at another value.
         **{axis: getattr(overrides, field) for axis, field in grid.AXES.items()},
@@ -98,10 +106,10 @@ def repeat_run(context: Context, run_id: str, *, profile: bool = False) -> str:
         "trial": run.trial,
         **({"profile": True, "quick": False} if profile else {}),
     }
-    return submit(context, JobRequest.model_validate(fields))
+    return submit(context, JobRequest.model_validate(fields), owner)
 
 
-def tune_run(context: Context, run_id: str) -> str:
+def tune_run(context: Context, run_id: str, owner: str) -> str:
     """Queue a tuning of the script as it is written, with that run's arguments and constants."""
     with context.database.read() as session:
         run = runs.find_row(session, run_id)
@@ -116,7 +124,7 @@ def tune_run(context: Context, run_id: str) -> str:
         "parameters": overrides.constants,
         "fit": overrides.fit,
     }
-    return submit(context, JobRequest.model_validate(fields))
+    return submit(context, JobRequest.model_validate(fields), owner)
 
 
 def _script_name(workload: Workload) -> str:

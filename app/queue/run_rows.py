@@ -38,6 +38,7 @@ def add_runs(
             id=run_id,
             job_id=job.id,
             name=job.name,
+            owner=job.owner,
             workload=job.workload,
             status="queued",
             search_text=search_text(run_id, job.search_text, *hardware),

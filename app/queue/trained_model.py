@@ -22,7 +22,7 @@ _MOST_FILES_TRIED = 5
 _PIECE_BYTES = 2**20
 
 
-def time_model_of(context: Context, run_id: str, options: dict[str, Any]) -> str:
+def time_model_of(context: Context, run_id: str, options: dict[str, Any], owner: str) -> str:
     """From a file that it saved, or else from its script. Returns the job's id."""
     with context.database.read() as session:
         (run,) = runs.whole(session, [runs.find_row(session, run_id)], latest_only=1)
@@ -34,7 +34,7 @@ def time_model_of(context: Context, run_id: str, options: dict[str, Any]) -> str
         raise InvalidError({unknown[0][:80]: f"Use only {', '.join(sorted(OPTIONS))}."})
     fields: dict[str, Any] = {"kind": "latency", "name": run.name, "devices": [run.device]}
     fields |= {"threads": run.overrides.threads, "backends": run.overrides.backend}
-    if saved := _keep_saved_model(context, run):
+    if saved := _keep_saved_model(context, run, owner):
         path, model = saved
         source = {"workload": model.id, "trained_by": {"run_id": run.id, "file": path}}
     else:
@@ -43,7 +43,7 @@ def time_model_of(context: Context, run_id: str, options: dict[str, Any]) -> str
         request = JobRequest.model_validate(fields | options | source)
     except ValidationError as error:
         raise from_validation(error.errors()) from None
-    return planning.submit(context, request)
+    return planning.submit(context, request, owner)
 
 
 def _build_again(run: Run) -> dict[str, Any]:
@@ -57,7 +57,7 @@ def _build_again(run: Run) -> dict[str, Any]:
     }
 
 
-def _keep_saved_model(context: Context, run: Run) -> tuple[str, Workload] | None:
+def _keep_saved_model(context: Context, run: Run, owner: str) -> tuple[str, Workload] | None:
     """As an upload, so that the job outlives the run."""
     paths = [file.path for file in run.files if kind_of(file.path) == "model"]
     paths = [path for path in paths if not path.lower().endswith(".weights.h5")]
@@ -65,7 +65,7 @@ def _keep_saved_model(context: Context, run: Run) -> tuple[str, Workload] | None
         try:
             source = run_files.find(context, run.id, path, None)
             if not takes_text(source):  # Only its script has text to give it.
-                return path, _add_upload(context, source, path)
+                return path, _add_upload(context, source, path, owner)
         except (InvalidError, NotFoundError, UnusableError):
             continue  # Only weights, or a model that needs its script's code.
     return None
@@ -77,12 +77,12 @@ def _likelihood(path: str) -> tuple[int, bool, list[int], str]:
     return -path.count("/"), not numbers, numbers, path
 
 
-def _add_upload(context: Context, source: Path, name: str) -> Workload:
+def _add_upload(context: Context, source: Path, name: str, owner: str) -> Workload:
     arrival = Arrival("file", name, context.files.name_arrival())
     try:
         with source.open("rb") as file:
             while piece := file.read(_PIECE_BYTES):
                 arrival.write(piece)
-        return workloads.add(context, arrival)
+        return workloads.add(context, arrival, owner)
     finally:
         arrival.discard()

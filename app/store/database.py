@@ -1,11 +1,12 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
@@ -16,8 +17,8 @@ _AFTER_COMMIT = "after_commit"
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
-        self.url = _find_url(settings)
+    def __init__(self, url: URL) -> None:
+        self.url = url
         self._write_turn: AbstractContextManager[Any] = nullcontext()
         if self.url.get_backend_name() == "sqlite":
             self.engine = _sqlite_engine(self.url)
@@ -46,8 +47,19 @@ class Database:
             for action in session.info.get(_AFTER_COMMIT, ()):
                 action()
 
+    @property
+    def description(self) -> str:
+        return self.url.set(query={}).render_as_string(hide_password=True)
+
     def close(self) -> None:
         self.engine.dispose()
+
+
+def take_turn(connection: Connection, purpose: str) -> None:
+    """Keep other servers from the same work until the transaction ends. SQLite has one writer."""
+    if connection.dialect.name == "postgresql":
+        lock_id = zlib.crc32(f"fitscope {purpose}".encode())
+        connection.execute(select(func.pg_advisory_xact_lock(lock_id)))
 
 
 def after_commit(session: Session, action: Callable[[], object]) -> None:
@@ -55,7 +67,7 @@ def after_commit(session: Session, action: Callable[[], object]) -> None:
     session.info.setdefault(_AFTER_COMMIT, []).append(action)
 
 
-def _find_url(settings: Settings) -> URL:
+def find_url(settings: Settings) -> URL:
     if settings.database_url is None:
         return URL.create("sqlite", database=str(settings.make_folder() / "fitscope.db"))
     try:

@@ -1,28 +1,34 @@
 """Brings a database up to this version's schema."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import resources
 
 from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError
 
-from fitscope.app.store.database import Database
+from fitscope.app.store.database import Database, take_turn
 from fitscope.errors import FitscopeError
 
 _MIGRATIONS = resources.files("fitscope.migrations")
-_LOCK_ID = 0x66697473  # Any number that other programs on the database are unlikely to use.
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, revision: str | None = None) -> None:
+    revision = revision or revisions()[-1]
+    with explaining_faults(database), database.engine.begin() as connection:
+        take_turn(connection, "migration")
+        if find_revision(connection) != revision:
+            _upgrade(connection, revision)
+
+
+@contextmanager
+def explaining_faults(database: Database) -> Iterator[None]:
     try:
-        with database.engine.begin() as connection:
-            if connection.dialect.name == "postgresql":
-                connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _LOCK_ID})
-            _upgrade(connection)
+        yield
     except DBAPIError as error:
-        where = database.url.render_as_string(hide_password=True)
         cause = str(error.orig).strip().splitlines()[0]
-        raise FitscopeError(f"Cannot open the database {where}: {cause}") from error
+        raise FitscopeError(f"Cannot open the database {database.description}: {cause}") from error
 
 
 def revisions() -> list[str]:
@@ -31,21 +37,23 @@ def revisions() -> list[str]:
     return sorted(name[:4] for name in names if re.fullmatch(r"\d{4}_\w+\.py", name))
 
 
-def _upgrade(connection: Connection) -> None:
-    current = None
-    if inspect(connection).has_table("alembic_version"):
-        current = connection.scalar(text("SELECT version_num FROM alembic_version"))
-    known = revisions()
-    if current == known[-1]:
-        return
-    if current is not None and current not in known:
+def find_revision(connection: Connection) -> str | None:
+    """None for an empty database. One that is newer than this code is refused."""
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    current: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if current is not None and current not in revisions():
         raise FitscopeError(
             f"The database is at revision {current}, which this fitscope does not know. It was "
             "made by a newer fitscope or by another program, and has been left as it is."
         )
+    return current
+
+
+def _upgrade(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

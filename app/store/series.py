@@ -7,6 +7,8 @@ are sealed into one compressed chunk with a min/max roll-up, from which wide cha
 
 import math
 import zlib
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from sqlalchemy import ColumnElement, delete, func, insert, select
@@ -32,20 +34,32 @@ def device_samples(device_id: str) -> str:
     return f"device/{device_id}"
 
 
-def append(session: Session, stream: str, series: Series) -> None:
-    """The caller holds the lock on the run or host that owns the stream."""
-    if not len(series):
+def append(session: Session, additions: Mapping[str, Series]) -> None:
+    """By stream. The caller holds the lock on the run or host that owns them."""
+    if not (additions := {stream: new for stream, new in additions.items() if len(new)}):
         return
-    totals = select(func.count(), func.coalesce(func.sum(ChunkRow.row_count), 0))
-    chunks, rows = session.execute(totals.where(*_is_open(stream))).one()
-    if chunks >= _MOST_OPEN_CHUNKS or rows + len(series) >= _CHUNK_ROWS:
-        series = Series.join([*_take_open(session, stream), series])
-    _insert(session, stream, series, seal_all=False)
+    totals = select(ChunkRow.stream, func.count(), func.sum(ChunkRow.row_count))
+    totals = totals.where(*_is_open(*additions)).group_by(ChunkRow.stream)
+    for stream, chunks, rows in session.execute(totals).all():
+        if chunks >= _MOST_OPEN_CHUNKS or rows + len(additions[stream]) >= _CHUNK_ROWS:
+            additions[stream] = Series.join([*_take_open(session, stream), additions[stream]])
+    _insert(session, additions, seal_all=False)
 
 
 def seal(session: Session, stream: str) -> None:
     """Compress what is left of a stream that has ended."""
-    _insert(session, stream, Series.join(_take_open(session, stream)), seal_all=True)
+    _insert(session, {stream: Series.join(_take_open(session, stream))}, seal_all=True)
+
+
+def thin(session: Session, stream: str, points: int) -> bool:
+    """Keep no more rows than that, with every peak. Returns whether any went."""
+    total = select(func.sum(ChunkRow.row_count)).where(ChunkRow.stream == stream)
+    if (session.scalar(total) or 0) <= points:
+        return False
+    kept = read(session, stream, points)
+    forget(session, [stream])
+    _insert(session, {stream: kept}, seal_all=True)
+    return True
 
 
 def read(
@@ -83,8 +97,8 @@ def forget(session: Session, streams: list[str], before: float = math.inf) -> No
     )
 
 
-def _is_open(stream: str) -> tuple[ColumnElement[bool], ...]:
-    return ChunkRow.stream == stream, ChunkRow.sealed == False  # noqa: E712 (IS skips the index)
+def _is_open(*streams: str) -> tuple[ColumnElement[bool], ...]:
+    return ChunkRow.stream.in_(streams), ChunkRow.sealed == False  # noqa: E712 (IS skips the index)
 
 
 def _take_open(session: Session, stream: str) -> list[Series]:
@@ -94,25 +108,28 @@ def _take_open(session: Session, stream: str) -> list[Series]:
     return [_decode(names, data) for names, data in rows]
 
 
-def _insert(session: Session, stream: str, series: Series, *, seal_all: bool) -> None:
-    rows = []
-    for first in range(0, len(series), _CHUNK_ROWS):
-        part = series.rows(first, first + _CHUNK_ROWS)
-        sealed = seal_all or len(part) == _CHUNK_ROWS
-        rows.append(
-            {
-                "stream": stream,
-                "sealed": sealed,
-                "start_time": float(part.time[0]),
-                "end_time": float(part.time[-1]),
-                "row_count": len(part),
-                "names": ",".join(part.names),
-                "rollup": _encode(part.thin(_ROLLUP_ROWS)) if sealed else None,
-                "data": zlib.compress(_encode(part), 1) if sealed else _encode(part),
-            }
-        )
+def _insert(session: Session, additions: Mapping[str, Series], *, seal_all: bool) -> None:
+    rows = [
+        _as_chunk(stream, series.rows(first, first + _CHUNK_ROWS), seal_all)
+        for stream, series in additions.items()
+        for first in range(0, len(series), _CHUNK_ROWS)
+    ]
     if rows:
-        session.execute(insert(ChunkRow), rows)
+        session.connection().execute(insert(ChunkRow), rows)
+
+
+def _as_chunk(stream: str, part: Series, must_seal: bool) -> dict[str, Any]:
+    sealed = must_seal or len(part) == _CHUNK_ROWS
+    return {
+        "stream": stream,
+        "sealed": sealed,
+        "start_time": float(part.time[0]),
+        "end_time": float(part.time[-1]),
+        "row_count": len(part),
+        "names": ",".join(part.names),
+        "rollup": _encode(part.thin(_ROLLUP_ROWS)) if sealed else None,
+        "data": zlib.compress(_encode(part), 1) if sealed else _encode(part),
+    }
 
 
 def _load(session: Session, keys: list[int]) -> dict[int, Series]:

@@ -51,8 +51,22 @@ class ScriptRow(Base):
     created_at: Mapped[float]
     details: Mapped[Object]
     """What was found in it: its parameters, entries, notes and so on."""
+    owner: Mapped[str | None]
+    """Who first uploaded it."""
     content: Mapped[bytes | None] = mapped_column(deferred=True)
     """Of a script. The other kinds can be large, and are files in the data folder."""
+
+
+class TokenRow(Base):
+    """Only digests are kept, so a copy of the database signs nobody in."""
+
+    __tablename__ = "tokens"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    cookie_digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[float]
 
 
 class HostRow(Base):
@@ -66,6 +80,8 @@ class HostRow(Base):
     checkup_state: Mapped[str | None]
     checkup_requested_at: Mapped[float | None]
     """Until a checkup answers the request."""
+    drained_at: Mapped[float | None]
+    clock_offset_seconds: Mapped[float | None]
 
 
 class DeviceRow(Base):
@@ -79,6 +95,7 @@ class DeviceRow(Base):
     details: Mapped[Object]
     problem: Mapped[str | None]
     seen_at: Mapped[float]
+    online_since: Mapped[float | None]
     sampled_at: Mapped[float] = mapped_column(default=0)
     latest: Mapped[Object] = mapped_column(default=dict)
     unavailable: Mapped[Object] = mapped_column(default=dict)
@@ -87,7 +104,11 @@ class DeviceRow(Base):
 
 class JobRow(Base):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "status", "key"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        Index(None, "status", "key"),
+        Index(None, "idempotency_key", "owner", unique=True),
+        {"sqlite_autoincrement": True},
+    )
 
     key: Mapped[int] = mapped_column(primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
@@ -100,21 +121,28 @@ class JobRow(Base):
     request: Mapped[Object]
     result: Mapped[Object | None]
     """Kept as it was concluded, since a later version might have run other trials."""
+    owner: Mapped[str | None]
+    idempotency_key: Mapped[str | None]
     created_at: Mapped[float]
 
 
 class RunRow(Base):
     __tablename__ = "runs"
-    __table_args__ = (Index(None, "status", "key"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        Index(None, "status", "key"),
+        Index(None, "owner", "started_at"),
+        {"sqlite_autoincrement": True},
+    )
 
     key: Mapped[int] = mapped_column(primary_key=True)
-    """Also the order of the queue."""
+    """Also the order of each owner's queue."""
     id: Mapped[str] = mapped_column(unique=True)
     job_id: Mapped[str | None] = mapped_column(
         ForeignKey("jobs.id", ondelete="CASCADE"), index=True
     )
     name: Mapped[str]
     source: Mapped[str] = mapped_column(default="queue")
+    owner: Mapped[str | None]
     workload: Mapped[str | None]
     script: Mapped[str | None] = mapped_column(index=True)
     search_text: Mapped[str]
@@ -142,6 +170,8 @@ class RunRow(Base):
     offered_at: Mapped[float | None]
     heard_at: Mapped[float | None]
     """When its worker last renewed the lease, by the server's clock."""
+    given_up_at: Mapped[float | None]
+    """When the latest attempt's lease ran out, unless its worker has spoken since."""
     created_at: Mapped[float]
     started_at: Mapped[float | None]
     ended_at: Mapped[float | None]
@@ -179,6 +209,9 @@ class AttemptRow(Base):
     unavailable: Mapped[Object] = mapped_column(default=dict)
     other_processes: Mapped[list[Any]] = mapped_column(default=list)
     pending_output: Mapped[str] = mapped_column(default="")
+    clock_offset_seconds: Mapped[float | None]
+    """Added to its events' times. It is fixed at the claim, so that they stay in order."""
+    thinned_at: Mapped[float | None]
 
 
 class _OfAttempt:

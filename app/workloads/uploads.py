@@ -8,6 +8,7 @@ from sqlalchemy import exists, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.problems import ConflictError, InvalidError
 from fitscope.app.store.database import after_commit
@@ -20,7 +21,7 @@ from fitscope.workloads import built_ins
 from fitscope.workloads.faults import UnusableError
 
 
-def add(context: Context, arrival: Arrival) -> Workload:
+def add(context: Context, arrival: Arrival, owner: str) -> Workload:
     """Store a file, byte for byte. The same file always gets the same id."""
     kind = arrival.require_whole()
     try:
@@ -39,6 +40,7 @@ def add(context: Context, arrival: Arrival) -> Workload:
     with suppress(IntegrityError), context.database.write() as session:  # Uploaded twice at once.
         if row.content is None:
             arrival.path.replace(context.files.locate_upload(row.id))
+        row.owner = session.scalar(select(ScriptRow.owner).filter_by(id=row.id)) or owner
         session.merge(row)
     return catalogue.describe(row)
 
@@ -49,10 +51,11 @@ def hold(session: Session, upload_id: str) -> str | None:
     return session.scalar(query.with_for_update(read=True))
 
 
-def delete(context: Context, session: Session, upload_id: str) -> None:
+def delete(context: Context, session: Session, upload_id: str, by: Person) -> None:
     if upload_id in built_ins():
         raise ConflictError("A built-in workload cannot be deleted.")
     row = catalogue.find_row(session, upload_id)
+    by.require_own(row.owner)
     session.refresh(row, ["id"], with_for_update=True)
     used_by = RunRow.data if row.kind == "data" else JobRow.workload
     if session.scalar(select(exists().where(used_by == row.id))):

@@ -1,7 +1,9 @@
 """The Celery configuration that the server and the workers must agree on."""
 
+import secrets
 from typing import Any
 
+from fitscope.credentials import read_or_make
 from fitscope.settings import Settings
 
 RUN_TASK = "fitscope.run"
@@ -9,6 +11,13 @@ RUN_TASK = "fitscope.run"
 
 def queue_name(device_id: str) -> str:
     return f"fitscope-{device_id}"
+
+
+def broker_identity(settings: Settings) -> str:
+    """A worker whose broker is not the server's would look ready, and never hear of a run."""
+    if settings.broker_url:
+        return "redis"
+    return read_or_make(settings, "broker-id", f"folder-{secrets.token_hex(8)}")
 
 
 def celery_config(settings: Settings) -> dict[str, Any]:
@@ -23,6 +32,7 @@ def celery_config(settings: Settings) -> dict[str, Any]:
         "task_publish_retry": False,
         "worker_prefetch_multiplier": 1,
         "worker_enable_remote_control": False,
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
     }
 
 

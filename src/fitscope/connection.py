@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from fitscope.credentials import find_server_url, find_token
 from fitscope.errors import FitscopeError
+from fitscope.recording.protocol import PROTOCOL, PROTOCOL_HEADER
 from fitscope.settings import Settings
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -33,7 +34,8 @@ class Connection:
         self.url = url.rstrip("/")
         self.http = httpx.Client(
             base_url=f"{self.url}/api/v1",
-            headers={"Authorization": f"Bearer {token}"} if token else {},
+            headers={PROTOCOL_HEADER: str(PROTOCOL)}
+            | ({"Authorization": f"Bearer {token}"} if token else {}),
             timeout=timeout_seconds,
             # A proxy from the environment cannot reach this machine, and would see the token.
             trust_env=urlsplit(url).hostname not in _LOOPBACK,

@@ -1,5 +1,6 @@
 """How local commands find the server and its token: through the data folder."""
 
+import hmac
 import os
 import secrets
 from contextlib import suppress
@@ -15,11 +16,34 @@ def find_token(settings: Settings) -> str | None:
 
 
 def find_or_make_token(settings: Settings) -> str:
-    if token := find_token(settings):
-        return token
-    token = secrets.token_urlsafe(24)
-    _write(settings, _TOKEN_FILE, token)
-    return token
+    return settings.token or read_or_make(settings, _TOKEN_FILE, new_token())
+
+
+def new_token() -> str:
+    """Its prefix lets logs and secret scanners know it."""
+    return f"fst_{secrets.token_urlsafe(24)}"
+
+
+def worker_token(settings: Settings) -> str:
+    """For a server's own workers, which must not hold its admin's token."""
+    return settings.worker_token or f"fst_{derive(find_or_make_token(settings), 'worker')}"
+
+
+def derive(token: str, purpose: str) -> str:
+    return hmac.new(token.encode(), purpose.encode(), "sha256").hexdigest()
+
+
+def read_or_make(settings: Settings, name: str, fresh: str) -> str:
+    """Processes that start together all get the same text."""
+    if text := _read(settings, name):
+        return text
+    import fcntl  # Windows has none, and reads these files only.
+
+    with (settings.make_folder() / ".making.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (text := _read(settings, name)):
+            _write(settings, name, text := fresh)
+    return text
 
 
 def find_server_url(settings: Settings) -> str:

@@ -23,6 +23,8 @@ from fitscope.workloads.limits import Kind
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 
+Role = Literal["viewer", "submitter", "worker", "admin"]
+
 Item = TypeVar("Item")
 
 
@@ -89,6 +91,10 @@ class Device(Record):
     name: str = Field(examples=["NVIDIA GeForce GTX 1070"])
     online: bool
     host: str = Field(examples=["lab-1"])
+    drained: bool = False
+    """True when its machine finishes the runs that it has, and takes no more."""
+    clock_offset_seconds: float | None = None
+    """How far its machine's clock is behind the server's. Its times are corrected by that."""
     memory_bytes: int | None = None
     details: dict[str, Json] = {}
     problem: str | None = None
@@ -148,6 +154,7 @@ class RunBrief(Timing):
     id: str = Field(examples=["5c1e0a9b7d42"])
     job_id: str | None = None
     name: str = Field(examples=["tabular-mlp"])
+    owner: str | None = Field(None, examples=["admin"])
     source: Source = "queue"
     """`command` is `fitscope run`. `callback` is `fitscope.Callback` or `fitscope.record`.
     `sweep` is `fitscope sweep`, `tune` or `latency`, and `log` is pasted output."""
@@ -238,6 +245,8 @@ class Run(RunBrief):
 class Job(Record):
     id: str = Field(examples=["9b3d6f20c1aa"])
     kind: JobKind = "train"
+    owner: str | None = Field(None, examples=["admin"])
+    """The name of the token that submitted it."""
     source: Source = "queue"
     """`sweep` is a command with no queue, whose runs appear one by one as they start."""
     name: str = Field(examples=["tabular-mlp"])
@@ -256,6 +265,27 @@ class Job(Record):
     runs: list[RunBrief] = []
     result: LatencyResult | TuneResult | None = Field(None, union_mode="left_to_right")
     """Of a tuning or a latency job, so far."""
+
+
+class Token(Record):
+    name: str = Field(examples=["ada"])
+    role: Role
+    created_at: float | None = None
+
+
+class NewToken(Token):
+    token: str
+    """Given only now: the server keeps just its digest."""
+
+
+class Storage(Record):
+    database_bytes: int
+    files_bytes: int
+    """What runs wrote."""
+    uploads_bytes: int
+    free_bytes: int
+    """On the disk of the server's data folder."""
+    retention_days: float | None = None
 
 
 class Output(Record):

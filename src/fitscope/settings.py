@@ -2,7 +2,8 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -24,9 +25,11 @@ class Settings(BaseSettings):
     port: int = Field(8600, ge=0, le=65535)
     """The port that the server listens on. 0 picks a free one."""
     url: str | None = None
-    """The server's address, for workers and commands."""
+    """The server's address, for workers and commands. For a server, the one that people use."""
     token: str | None = Field(None, repr=False)
-    """The access token. Without it, one is made and kept in the data folder."""
+    """The token to send, and a server's own. Without it, one is made in the data folder."""
+    worker_token: str | None = Field(None, repr=False)
+    """A token with the role of a worker, for machines that start together with the server."""
     allowed_hosts: Annotated[list[str], NoDecode] = []
     """Host names that the server answers to, besides localhost and IP addresses."""
     database_url: str | None = Field(None, repr=False)
@@ -35,10 +38,16 @@ class Settings(BaseSettings):
     """A Redis URL. Without it, Celery's filesystem broker in the data folder."""
     host_id: str | None = Field(None, pattern=HOST_ID_PATTERN)
     """Names this machine in device ids. Without it, the host name."""
+    devices: Literal["all", "cpu", "gpu"] = "all"
+    """Which of this machine's devices get a worker."""
     python: str | None = None
     """The interpreter, or the environment's folder, that scripts run in. Without it, fitscope's."""
     lease_seconds: float = Field(20, ge=2)
     """How long a worker may be silent before its run counts as interrupted."""
+    retention_days: float | None = Field(None, gt=0, le=10**5)
+    """The age at which a run's samples are thinned. Without it, they never are."""
+    log_format: Literal["text", "json"] = "text"
+    """`json` also logs each request and each change of a run's status."""
     calibrate: bool = True
     """Whether a run measures its device first, where that has not been done."""
 
@@ -47,7 +56,7 @@ class Settings(BaseSettings):
     def _make_absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
 
-    @field_validator("token")
+    @field_validator("token", "worker_token")
     @classmethod
     def _fit_in_a_header(cls, token: str | None) -> str | None:
         if token is not None and not re.fullmatch(r"[!-~]+", token := token.strip()):
@@ -59,6 +68,8 @@ class Settings(BaseSettings):
     def _be_http(cls, url: str | None) -> str | None:
         if url is not None and not re.match(r"https?://[^/]", url):
             raise ValueError("it must start with http:// or https://")
+        if url is not None and not re.fullmatch(r"https?://[^/?#]+[\w./~-]*", url, re.ASCII):
+            raise ValueError("its path may have only letters, digits and . _ ~ -, and no query")
         return url and url.rstrip("/")
 
     @field_validator("broker_url")
@@ -72,6 +83,11 @@ class Settings(BaseSettings):
     @classmethod
     def _split_names(cls, names: Any) -> Any:
         return re.findall(r"[^\s,;]+", names.lower()) if isinstance(names, str) else names
+
+    @property
+    def path_prefix(self) -> str:
+        """Under which a proxy serves the dashboard, such as `/fitscope`."""
+        return urlsplit(self.url or "").path
 
     @property
     def calibration_folder(self) -> str:

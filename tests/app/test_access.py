@@ -1,4 +1,3 @@
-import re
 import stat
 
 import pytest
@@ -6,19 +5,6 @@ import pytest
 from fitscope.credentials import find_or_make_token
 from fitscope.settings import Settings
 from tests.support.lab import API, TOKEN
-
-
-def test_every_route_but_health_needs_the_token(site):
-    paths = site.http.get("/openapi.json").json()["paths"]
-    routes = [(method, re.sub("{.*?}", "1", path)) for path in paths for method in paths[path]]
-    assert len(routes) > 25
-    for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": TOKEN}):
-        let_in = [
-            path
-            for method, path in routes
-            if site.stranger.request(method, path, headers=headers).status_code != 401
-        ]
-        assert let_in == [f"{API}/health"]
 
 
 @pytest.mark.parametrize("path", ["/", "/jobs/new", "/devices", "/docs", "/runs/1", "/?token=no"])

@@ -7,6 +7,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
 from fitscope.analysis.series import Series
+from fitscope.app.housekeeping import Housekeeping
 from fitscope.app.store import series
 from fitscope.app.store.schema import migrate
 from fitscope.app.store.tables import Base, ChunkRow
@@ -86,7 +87,7 @@ def test_many_small_appends_read_back_exactly_from_few_chunks(lab):
     rows = [(at / 5, {"cpu_percent": at % 7 or None, "gpu_percent": at}) for at in range(2500)]
     with lab.context.database.write() as session:
         for start in range(0, len(rows), 5):
-            series.append(session, "s", Series.from_rows(rows[start : start + 5]))
+            series.append(session, {"s": Series.from_rows(rows[start : start + 5])})
         assert series.read(session, "s", 2500).to_columns() == Series.from_rows(rows).to_columns()
         assert session.scalar(select(func.count(ChunkRow.key))) <= 2 + 33
 
@@ -98,7 +99,7 @@ def test_every_spike_survives_at_any_zoom(lab, start, end):
     load[list(spikes)] = list(spikes.values())
     load[25_300] = 1
     with lab.context.database.write() as session:
-        series.append(session, "s", Series(("cpu_percent",), np.stack([times, load])))
+        series.append(session, {"s": Series(("cpu_percent",), np.stack([times, load]))})
         read = series.read(session, "s", 200, start, end)
     inside = {value for at, value in spikes.items() if (start or 0) <= at / 5 <= (end or 1e9)}
     assert len(read) <= 200
@@ -122,7 +123,7 @@ def test_idle_history_is_bounded_and_not_doubled(lab):
     lab.report("a", device("a-cpu", samples=old))
     for _ in range(2):
         lab.report("a", device("a-cpu", samples=[{"time": now, "values": {"cpu_percent": 2}}]))
-    lab.dispatcher.tick()
+    Housekeeping(lab.context).tick()
     assert lab.get("/devices/a-cpu/samples")["cpu_percent"] == [2]
 
 

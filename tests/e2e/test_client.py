@@ -10,8 +10,8 @@ import pytest
 
 import fitscope
 from benchmarks.server import FITSCOPE
+from benchmarks.team.services import free_port
 from tests.support.scripts import CLOCKED
-from tests.support.services import free_port
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ model.save("best.keras")
 
 def test_a_sweep_of_threads_and_batch_sizes_from_the_form(server, browse, tmp_path):
     page = browse(server)
-    page.goto("/jobs/new?workload=fashion-cnn")
+    page.goto("/jobs/new?workload=tabular-mlp")
     page.get_by_label("Batch sizes").fill("32, 512")
     page.get_by_label("CPU threads").fill("1, 2")
     page.get_by_label("Epochs").fill("2")
@@ -34,10 +34,10 @@ def test_a_sweep_of_threads_and_batch_sizes_from_the_form(server, browse, tmp_pa
     job = server.get(page.url.removeprefix(server.url), view="full")
     seen = [(run["environment"]["threads"], run["epochs"][1]["steps"]) for run in job["runs"]]
     assert [(each["intra_op"], steps) for each, steps in seen] == [
-        (1, 313),
-        (2, 313),
-        (1, 20),
-        (2, 20),
+        (1, 250),
+        (2, 250),
+        (1, 16),
+        (2, 16),
     ]
     comparison = job["comparison"]
     assert all(each["expected"] for each in comparison["differences"])

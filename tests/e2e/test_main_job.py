@@ -1,4 +1,4 @@
-"""The main job, with real workers and real TensorFlow. It also runs against the built wheel."""
+"""The main job, with real workers and real TensorFlow, from a wheel with no extras."""
 
 import json
 import re
@@ -6,9 +6,21 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.server import Server
 from tests.support.scripts import CLOCKED
+from tests.support.wheel import install_wheel
 
 POINTS = "document.querySelector('[id^=load-]')?.data?.[0]?.x.length ?? 0"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    command = install_wheel(tmp_path_factory.mktemp("wheel"))
+    variables = {"CUDA_VISIBLE_DEVICES": "-1"}
+    with Server(tmp_path_factory.mktemp("installed"), variables, command=[command]) as running:
+        running.online_devices()
+        yield running
+    assert "Traceback" not in running.log.read_text()
 
 
 def test_from_the_form_to_the_comparison(server, browse):

@@ -8,15 +8,8 @@ import psutil
 import pytest
 
 from benchmarks.server import FITSCOPE, Server, clean_environment, wait_for
+from benchmarks.team.services import free_port, is_alive
 from tests.support.scripts import CLOCKED, STUBBORN, start, stubborn_pids
-from tests.support.services import free_port
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def refusal(tmp_path, *flags, **variables):
@@ -96,27 +89,3 @@ def test_a_killed_worker_is_replaced_and_its_run_retried(server, victim):
     assert not any(map(psutil.pid_exists, pids))
     server.api.post(f"{path}/cancel")
     assert server.finished(path)["status"] == "cancelled"
-
-
-def test_a_whole_job_on_postgresql_and_redis_with_a_separate_worker(tmp_path, postgres, redis_url):
-    services = {"FITSCOPE_DATABASE_URL": postgres.new_database(), "FITSCOPE_BROKER_URL": redis_url}
-    with Server(tmp_path, services, ["--no-worker"]) as server:
-        job = server.submit(server.upload(CLOCKED), devices=["cpu"], batch_sizes=[8, 64])
-        assert server.get("/devices")["items"] == []
-        environment = clean_environment(
-            tmp_path / "elsewhere",
-            FITSCOPE_URL=server.url,
-            FITSCOPE_TOKEN=server.token,
-            FITSCOPE_BROKER_URL=redis_url,
-        )
-        with subprocess.Popen([FITSCOPE, "worker"], env=environment) as worker:
-            try:
-                assert server.finished(f"/jobs/{job['id']}")["status"] == "succeeded"
-            finally:
-                worker.send_signal(signal.SIGINT)
-        assert worker.returncode == 0
-        cells = server.get(f"/jobs/{job['id']}/comparison")["cells"]
-        assert [cell["samples_per_epoch"] for cell in cells] == [640, 640]
-        assert not any(device["online"] for device in server.get("/devices")["items"])
-    assert not (server.home / "fitscope.db").exists()
-    assert not (server.home / "broker").exists()

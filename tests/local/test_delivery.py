@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from benchmarks.server import FITSCOPE, Server, wait_for
+from benchmarks.team.services import free_port
 from tests.support.environments import other_python
 from tests.support.scripts import CLOCKED, ENDLESS_TRAINING
-from tests.support.services import free_port
 
 # It marks epochs by hand, and so needs no framework.
 QUICK = """\

@@ -24,10 +24,9 @@ def epoch(number, seconds, **fields):
 
 
 class Lab:
-    def __init__(self, home, database_url=None):
-        self.settings = Settings(
-            home=home, token=TOKEN, database_url=database_url, broker_url=None, lease_seconds=20
-        )
+    def __init__(self, home, database_url=None, **settings):
+        usual = {"token": TOKEN, "broker_url": None, "lease_seconds": 20}
+        self.settings = Settings(home=home, database_url=database_url, **usual | settings)
         self.context = open_context(self.settings)
         self.app = create_app(self.context)
         self.dispatcher = Dispatcher(self.context)  # The test makes it tick.
@@ -36,6 +35,11 @@ class Lab:
 
     def client(self, **options):
         return TestClient(self.app, "http://localhost", follow_redirects=False, **options)
+
+    def join(self, name, role):
+        """A client with a new token."""
+        token = self.post("/tokens", {"name": name, "role": role})["token"]
+        return self.client(headers={"Authorization": f"Bearer {token}"})
 
     def get(self, path, **params):
         return self.http.get(API + path, params=params).raise_for_status().json()

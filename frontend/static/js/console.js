@@ -1,5 +1,6 @@
 // A run's console output, which follows the end unless the user has scrolled up.
 
+import { own } from "./addresses.js";
 import { fetchText, paced } from "./pacing.js";
 import { isAbout } from "./stream.js";
 
@@ -31,7 +32,7 @@ export class Console {
 
   async #fetch() {
     const { element } = this;
-    const address = `/api/v1/runs/${element.dataset.console}/output`;
+    const address = own(`api/v1/runs/${element.dataset.console}/output`);
     const { ok, text } = await fetchText(`${address}?tail=true&cursor=${this.#cursor}`);
     if (!ok) return;
     const output = JSON.parse(text);

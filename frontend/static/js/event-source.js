@@ -1,5 +1,7 @@
 // The connection to the server's event stream. It runs in a shared worker where there is one.
 
+import { own } from "./addresses.js";
+
 /**
  * @typedef {object} News
  * @property {string} type One of the server's event types, or "offline".
@@ -19,7 +21,7 @@ export function connect(deliver) {
   let source;
   let timer = 0;
   const open = () => {
-    source = new EventSource("/api/v1/events");
+    source = new EventSource(own("api/v1/events"));
     for (const type of TYPES) {
       source.addEventListener(type, (event) => deliver({ type, data: JSON.parse(event.data) }));
     }

@@ -1,12 +1,14 @@
 // Plotly is several megabytes, so only pages with a chart load it.
 
+import { own } from "./addresses.js";
+
 /** @type {Promise<any> | undefined} */
 let loading;
 
 export function loadPlotly() {
   loading ??= new Promise((resolve, reject) => {
     const script = document.createElement("script");
-    script.src = "/static/plotly/plotly.min.js";
+    script.src = own("static/plotly/plotly.min.js");
     script.onload = () => resolve(Reflect.get(window, "Plotly"));
     script.onerror = () => {
       loading = undefined;

@@ -1,5 +1,7 @@
 """The facts about a run that gather as its events arrive."""
 
+from typing import TypeVar
+
 from fitscope.analysis.timeline import Timeline
 from fitscope.recording import events
 from fitscope.recording.evidence import Evidence
@@ -8,6 +10,9 @@ from fitscope.recording.values import Json, Record
 
 _MOST_NOTICES = 50
 _MOST_OTHER_PROCESSES = 50
+_MOST_NAMES = 500
+
+Value = TypeVar("Value")
 
 
 class Particulars(Record):
@@ -23,14 +28,14 @@ class Particulars(Record):
     def take(self, event: events.Event) -> None:
         self.timeline.take(event)
         if isinstance(event, events.SampleEvent):
-            self.unavailable.update(event.unavailable)
+            _update(self.unavailable, event.unavailable)
             if event.other_processes:
                 seen = {each.pid: each for each in self.other_processes + event.other_processes}
                 self.other_processes = list(seen.values())[:_MOST_OTHER_PROCESSES]
         elif isinstance(event, events.EnvironmentEvent):
-            self.environment.update(event.values)
+            _update(self.environment, event.values)
         elif isinstance(event, events.OverridesEvent):
-            self.applied_overrides.update(event.applied)
+            _update(self.applied_overrides, event.applied)
         elif isinstance(event, events.EvidenceEvent):
             parts = ((name, getattr(event, name)) for name in Evidence.model_fields)
             self.evidence = self.evidence.model_copy(
@@ -39,6 +44,13 @@ class Particulars(Record):
         elif isinstance(event, events.EpochEvent):
             self.evidence.epoch_so_far = None
         elif isinstance(event, events.CallsEvent):
-            self.calls.update(event.calls)
+            _update(self.calls, event.calls)
         elif isinstance(event, events.NoticeEvent) and event.message not in self.notices:
             self.notices = [*self.notices, event.message][:_MOST_NOTICES]
+
+
+def _update(known: dict[str, Value], news: dict[str, Value]) -> None:
+    """It is written again with each batch, so it must not grow for ever."""
+    for name, value in news.items():
+        if name in known or len(known) < _MOST_NAMES:
+            known[name] = value

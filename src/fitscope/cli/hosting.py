@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from fitscope.cli.options import Python
+from fitscope.errors import FitscopeError
 from fitscope.interpreter import find_interpreter
 
 commands = typer.Typer()
@@ -33,11 +34,32 @@ def worker(
 ) -> None:
     """Start workers for this machine's devices, and join them to a server."""
     from fitscope.credentials import find_server_url
+    from fitscope.logging_setup import configure_logging
     from fitscope.processes import stop_on_signals
     from fitscope.settings import load_settings
     from fitscope.worker.agent import run_agent
 
     settings = load_settings(url=url, python=python)
     settings.python = settings.python and find_interpreter(settings.python)
-    print(f"Taking runs from {find_server_url(settings)}. Ctrl-C stops.", flush=True)
+    configure_logging(settings)
+    if settings.log_format == "text":
+        print(f"Taking runs from {find_server_url(settings)}. Ctrl-C stops.", flush=True)
     run_agent(settings, stop_on_signals())
+
+
+@commands.command()
+def health(
+    worker: Annotated[bool, typer.Option("--worker", help="Check this machine's workers.")] = False,
+) -> None:
+    """Exit with 0 if this machine's server can take work, and with 1 if not."""
+    from fitscope.connection import Connection
+    from fitscope.settings import load_settings
+    from fitscope.worker import liveness
+
+    settings = load_settings()
+    if not worker:  # This very server, and not whichever one a proxy would pick.
+        Connection.from_settings(settings.model_copy(update={"url": None})).request(
+            "GET", "/health"
+        )
+    elif not liveness.is_alive(settings):
+        raise FitscopeError("This machine's workers have not reached their server lately.")

@@ -8,11 +8,21 @@ from typing import Annotated
 import typer
 
 from fitscope import __version__
-from fitscope.cli import comparing, doctor, hosting, latency, reading, running, submitting, tuning
+from fitscope.cli import (
+    comparing,
+    doctor,
+    hosting,
+    latency,
+    reading,
+    running,
+    submitting,
+    team,
+    tuning,
+)
 from fitscope.errors import FitscopeError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-for group in (hosting, running, doctor, comparing, tuning, latency, submitting, reading):
+for group in (hosting, running, doctor, comparing, tuning, latency, submitting, reading, team):
     app.add_typer(group.commands)
 
 

@@ -1,9 +1,9 @@
 """`fitscope serve`: the server and this machine's workers, started and stopped together."""
 
 import errno
+import logging
 import os
 import socket
-import sys
 import threading
 from contextlib import ExitStack
 from urllib.parse import urlencode
@@ -16,35 +16,47 @@ from fitscope.credentials import (
     find_server_url,
     forget_server_url,
     remember_server_url,
+    worker_token,
 )
 from fitscope.errors import FitscopeError
 from fitscope.local.outbox import deliver_until
+from fitscope.logging_setup import configure_logging, log_event
 from fitscope.processes import start_module, stop_on_signals, stop_processes
 from fitscope.recording.ownership import own
 from fitscope.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 _WORKER_STOP_SECONDS = 10
 
 
 def run_server(settings: Settings, *, with_workers: bool) -> None:
     with ExitStack() as held:
-        if settings.database_url is None:  # Then the folder is the database, and has one server.
+        # Without both services, a second server's viewers would miss the first's news.
+        if not (settings.broker_url and (settings.database_url or "").startswith("postgres")):
             try:
                 held.enter_context(own(settings.make_folder(), wait=False))
             except BlockingIOError:
                 raise FitscopeError(
                     f"A server is already running from {settings.home}, at "
-                    f"{find_server_url(settings)}. For a second one, set FITSCOPE_HOME."
+                    f"{find_server_url(settings)}. For a second one, set FITSCOPE_HOME. "
+                    "Servers share a data folder only on PostgreSQL and Redis."
                 ) from None
         _serve(settings, with_workers)
 
 
 def _serve(settings: Settings, with_workers: bool) -> None:
+    find_or_make_token(settings)  # First, so that the log knows what to hide.
+    configure_logging(settings)
     listener = _listen(settings)
     url = _local_url(listener)
     context = open_context(settings)
     config = uvicorn.Config(
-        create_app(context), log_level="warning", ws="none", timeout_graceful_shutdown=2
+        create_app(context),
+        log_config=None,
+        access_log=False,
+        ws="none",
+        timeout_graceful_shutdown=2,
     )
     server = uvicorn.Server(config)
     stop = stop_on_signals()
@@ -57,21 +69,16 @@ def _serve(settings: Settings, with_workers: bool) -> None:
         token = find_or_make_token(settings)
         joined = settings.model_copy(update={"url": url, "token": token})
         threading.Thread(target=deliver_until, args=(joined, stop), daemon=True).start()
-        environment = os.environ | joined.to_environment()
+        environment = _worker_environment(settings, url)
         if with_workers:
             workers.append(start_module("fitscope.worker", [], environment))
-        # A token that the user chose may be long-lived, and this output may go to a log.
-        link = f"{url}/" if settings.token else f"{url}/?{urlencode({'token': token})}"
-        print(f"fitscope is running. Open\n\n    {link}\n", flush=True)
-        if settings.token:
-            print("and sign in with FITSCOPE_TOKEN.")
-        print(f"Its data is in {settings.home}. Ctrl-C stops it.", flush=True)
+        _say_where(settings, url, token)
         while not stop.wait(0.5):
             if not thread.is_alive():
                 raise FitscopeError("The server stopped unexpectedly.")
             # Workers that end by themselves have printed why, and would only do so again.
             if workers and (workers[0].poll() or 0) < 0:
-                print("fitscope: The workers were killed. Restarting them.", file=sys.stderr)
+                logger.warning("The workers were killed. Restarting them.")
                 workers[0] = start_module("fitscope.worker", [], environment)
     finally:
         stop.set()
@@ -80,6 +87,26 @@ def _serve(settings: Settings, with_workers: bool) -> None:
         context.hub.close()
         server.should_exit = True
         thread.join()
+
+
+def _worker_environment(settings: Settings, url: str) -> dict[str, str]:
+    """With a worker's token, and not the admin's or the database's password."""
+    own = {"url": url, "token": worker_token(settings), "database_url": None, "worker_token": None}
+    inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("FITSCOPE_")}
+    return inherited | settings.model_copy(update=own).to_environment()
+
+
+def _say_where(settings: Settings, url: str, token: str) -> None:
+    link = f"{settings.url if settings.path_prefix else url}/"
+    if settings.log_format == "json":
+        log_event(logger, "fitscope is running", url=link, listening=url, home=str(settings.home))
+        return
+    # A token that the user chose may be long-lived, and this output may go to a log.
+    link += "" if settings.token else f"?{urlencode({'token': token})}"
+    print(f"fitscope is running. Open\n\n    {link}\n", flush=True)
+    if settings.token:
+        print("and sign in with FITSCOPE_TOKEN.")
+    print(f"Its data is in {settings.home}. Ctrl-C stops it.", flush=True)
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -16,7 +16,21 @@ from fitscope.client.table import Table
 from fitscope.connection import Connection, ServerError, refusal
 from fitscope.errors import FitscopeError
 from fitscope.recording.overrides import Constant, JobKind
-from fitscope.schemas import ACTIVE, Device, Job, Output, Page, Run, RunBrief, Status, Workload
+from fitscope.schemas import (
+    ACTIVE,
+    Device,
+    Job,
+    NewToken,
+    Output,
+    Page,
+    Role,
+    Run,
+    RunBrief,
+    Status,
+    Storage,
+    Token,
+    Workload,
+)
 from fitscope.settings import load_settings
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -106,10 +120,12 @@ class Client:
         sequence_length: int | None = None,
         seconds_per_way: float | None = None,
         on_worker: bool = False,
+        idempotency_key: str | None = None,
     ) -> Job:
         """Queue a job. `workload` and `data` are ids, or files here, which are uploaded.
 
         With `on_worker`, `workload` is the absolute path of a script on the worker's own disk.
+        The same `idempotency_key` and request give the same job again.
         """
         if on_worker and (isinstance(workload, Workload) or not os.path.isabs(workload)):
             raise FitscopeError("A script on a worker's disk needs its absolute path.")
@@ -143,7 +159,8 @@ class Client:
             "seconds_per_way": seconds_per_way,
         }
         given = {field: value for field, value in request.items() if value is not None}
-        return self._call("POST", "/jobs", Job, json=given)
+        key = {"Idempotency-Key": quote(idempotency_key)} if idempotency_key else {}
+        return self._call("POST", "/jobs", Job, json=given, headers=key)
 
     def time_model(self, run: RunBrief | str, **options: Any) -> Job:
         """Queue a latency job on the model that a run trained. Options are as for `submit`."""
@@ -242,6 +259,25 @@ class Client:
         for name, target in targets.items():
             self._save(f"{_address('runs', run)}/files/{quote(name)}", target)
         return list(targets.values())
+
+    def tokens(self) -> list[Token]:
+        return list(self._list("/tokens", Page[Token]))
+
+    def create_token(self, name: str, role: Role) -> NewToken:
+        return self._call("POST", "/tokens", NewToken, json={"name": name, "role": role})
+
+    def revoke_token(self, name: str) -> None:
+        self._connection.request("DELETE", _address("tokens", name))
+
+    def drain(self, host: str) -> list[Device]:
+        """The machine finishes the runs that it has, and takes no more. Returns its devices."""
+        return self._call("POST", f"{_address('hosts', host)}/drain", Page[Device]).items
+
+    def resume(self, host: str) -> list[Device]:
+        return self._call("POST", f"{_address('hosts', host)}/resume", Page[Device]).items
+
+    def storage(self) -> Storage:
+        return self._call("GET", "/storage", Storage)
 
     def _call(self, method: str, path: str, model: type[Model], **options: Any) -> Model:
         return self._connection.parse(self._connection.request(method, path, **options), model)

@@ -24,5 +24,8 @@ class JournalWriter:
         if os.write(self._descriptor, record) < len(record):
             raise OSError("The disk is full: an event was only partly written.")
 
+    def fileno(self) -> int:
+        return self._descriptor
+
     def close(self) -> None:
         os.close(self._descriptor)

@@ -42,9 +42,13 @@ class Courier:
         while not self._closed.is_set():
             self._wake.clear()
             try:
-                self.stop_reason = self._shipper.ship(hold_end=True).stop or self.stop_reason
+                receipt = self._shipper.ship(hold_end=True)
             except (ServerError, OSError) as error:
                 logger.debug("The journal waits: %s", error)
                 self._closed.wait(_RETRY_SECONDS)
             else:
-                self._wake.wait(0 if self._closed.is_set() else _IDLE_SECONDS)
+                self.stop_reason = receipt.stop or self.stop_reason
+                self._closed.wait(receipt.pause_seconds)
+                self._wake.wait(
+                    0 if self._closed.is_set() or receipt.pause_seconds else _IDLE_SECONDS
+                )

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from fitscope.hardware.sampler import Sample, Sampler
 from fitscope.probe.journal import JournalWriter
 from fitscope.recording.console import Console
+from fitscope.recording.reserve import Reserve
 from fitscope.recording.sampling import sample_fields
 
 
@@ -18,6 +20,8 @@ class Observer:
         """The card that the last sample described."""
         self.write_error: OSError | None = None
         self._journal = journal
+        self._reserve = Reserve(journal.fileno())
+        self._reserve.renew()
         self._unavailable: dict[str, str] = {}
         self._has_lost_gpu = False
 
@@ -29,8 +33,12 @@ class Observer:
             self.write_error = error
 
     def tick(self) -> None:
-        self.sample()
-        self.flush_console()
+        if self._reserve.renew():
+            self.sample()
+            self.flush_console()
+        else:  # What is left is for the epochs and the end.
+            self.write_error = OSError("The disk is full, so load and output were left out.")
+            list(self.console.take_events(time.monotonic(), final=False))
 
     def sample(self) -> None:
         if self.sampler:
@@ -45,6 +53,8 @@ class Observer:
         if self.write_error:
             self.write("notice", message=f"Measurements are missing: {self.write_error}")
         self.write("end", **ending)
+        with suppress(OSError):
+            self._reserve.release()
 
     def _write_sample(self, sample: Sample) -> None:
         fields, self.gpu_uuid = sample_fields(sample), sample.gpu_uuid

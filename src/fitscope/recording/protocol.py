@@ -7,33 +7,41 @@ from pydantic import Field
 from fitscope.recording.checkup import Checkup, CheckupState
 from fitscope.recording.events import Event, OtherProcess
 from fitscope.recording.overrides import DeviceKind, Overrides
-from fitscope.recording.values import Count, Json, Record, Text, UnixTime
+from fitscope.recording.values import Count, Json, Record, Seconds, Text, UnixTime
 from fitscope.workloads.limits import Kind
 
+PROTOCOL = 1
+"""Goes up when a worker would misread an assignment, as by ignoring a new override."""
+PROTOCOL_HEADER = "Fitscope-Protocol"
+
+MAX_DEVICES = 64
+MAX_REPORTED_SAMPLES = 1500
+MAX_EVENTS = 50_000
 MAX_FILE_BYTES = 2**30
 """The most that the files of one run may take up on the server."""
 MAX_FILES = 1000
 
 DeviceId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
+Sentence = Annotated[Text, Field(max_length=4000)]
 StopReason = Literal["cancelled", "superseded"]
 
 
 class DeviceSample(Record):
     time: UnixTime
-    values: dict[Text, float | None]
+    values: dict[Text, float | None] = Field(max_length=200)
 
 
 class DeviceReport(Record):
     id: DeviceId
     kind: DeviceKind
-    name: Text
+    name: Text = Field(max_length=500)
     memory_bytes: Count | None = None
-    details: dict[Text, Json] = {}
-    problem: Text | None = None
+    details: dict[Text, Json] = Field({}, max_length=200)
+    problem: Sentence | None = None
     """Why it cannot take runs now."""
-    samples: list[DeviceSample] = []
-    unavailable: dict[Text, Text] = {}
-    other_processes: list[OtherProcess] = []
+    samples: list[DeviceSample] = Field([], max_length=MAX_REPORTED_SAMPLES)
+    unavailable: dict[Text, Sentence] = Field({}, max_length=200)
+    other_processes: list[OtherProcess] = Field([], max_length=1000)
 
 
 class CheckupReport(Record):
@@ -45,8 +53,12 @@ class CheckupReport(Record):
 
 
 class Heartbeat(Record):
-    devices: list[DeviceReport]
-    gpu_note: Text | None = None
+    devices: list[DeviceReport] = Field(max_length=MAX_DEVICES)
+    broker: Sentence | None = None
+    """Which one its workers listen to."""
+    clock_offset_seconds: float = Field(0, ge=-(10**10), le=10**10)
+    """What to add to this machine's times to get the server's."""
+    gpu_note: Sentence | None = None
     """Why the machine has no GPU, or why a card was left out."""
     checkup: CheckupReport = CheckupReport()
 
@@ -56,6 +68,8 @@ class HeartbeatReply(Record):
     """Whether a run is on any of the machine's devices."""
     checkup_request: UnixTime | None = None
     """When a checkup was asked for, until a result answers that."""
+    time: UnixTime | None = None
+    """By the server's clock."""
 
 
 class Claim(Record):
@@ -82,7 +96,7 @@ class Assignment(Record):
 class EventBatch(Record):
     after: Count
     """The number of the last event that the sender believes has arrived, or 0."""
-    events: list[tuple[Count, Event]] = []
+    events: list[tuple[Count, Event]] = Field([], max_length=MAX_EVENTS)
     """Each event with its number, which is the journal's length once it was written."""
 
 
@@ -92,3 +106,5 @@ class Receipt(Record):
     stop: StopReason | None = None
     deleted: bool = False
     """True when the run no longer exists, so that nothing more need be sent."""
+    pause_seconds: Seconds = 0
+    """A busy server asks for this long between batches, unless the run ends."""

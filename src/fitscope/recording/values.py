@@ -23,6 +23,10 @@ def storable(value: Any) -> Any:
     return value
 
 
+def on_the_calendar(seconds: float) -> float:
+    return min(max(0, seconds), _LAST_SECOND)
+
+
 Text = Annotated[str, BeforeValidator(storable)]
 Json = Annotated[JsonValue, AfterValidator(storable)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]

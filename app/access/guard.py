@@ -3,14 +3,16 @@
 import ipaddress
 from urllib.parse import quote, urlencode, urlsplit
 
+from sqlalchemy.exc import OperationalError
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fitscope.app.access import Access, local_address
-from fitscope.app.problems import problem_response, quoted
-from fitscope.settings import Settings
+from fitscope.app.access.cookies import local_address, secret_of, sign_in
+from fitscope.app.access.tokens import Secret
+from fitscope.app.context import Context
+from fitscope.app.problems import DATABASE_AWAY, problem_response, quoted
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; worker-src 'self'; connect-src 'self'; "
@@ -25,13 +27,13 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "private, no-cache",
 }
-_OPEN_PATHS = ("/api/v1/health", "/sign-in", "/favicon.ico")
+_OPEN_PATHS = ("/api/v1/health", "/sign-in", "/sign-out", "/favicon.ico")
+NOT_PAGES = ("/api/", "/openapi.json", "/metrics", "/static/")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings, access: Access) -> None:
-        self._app = app
-        self._access = access
+    def __init__(self, app: ASGIApp, context: Context) -> None:
+        self._app, self._context, settings = app, context, context.settings
         public = urlsplit(settings.url or "")
         self._public_address = public.netloc.lower()
         self._names = {"localhost", settings.host, public.hostname, *settings.allowed_hosts}
@@ -49,7 +51,16 @@ class Guard:
             await send(message)
 
         request = Request(scope)
-        answer = self._check_host(request) or self._check_origin(request) or self._admit(request)
+        request.state.person = None
+        try:
+            answer = (
+                self._check_host(request)
+                or self._check_origin(request)
+                or await self._admit(request)
+            )
+        except OperationalError:  # Not 401, at which a worker would give up.
+            self._context.was_deaf.set()
+            answer = problem_response(503, DATABASE_AWAY)
         await (answer or self._app)(scope, receive, send_with_headers)
 
     def _check_host(self, request: Request) -> Response | None:
@@ -75,26 +86,32 @@ class Guard:
             return None
         return problem_response(403, "Requests from the pages of other sites are refused.")
 
-    def _admit(self, request: Request) -> Response | None:
+    async def _admit(self, request: Request) -> Response | None:
         path: str = request.scope["path"]
-        is_page = request.method == "GET" and not path.startswith(("/api/", "/openapi.json"))
+        is_page = request.method == "GET" and not path.startswith(NOT_PAGES)
         if path in _OPEN_PATHS or path.startswith("/static/"):
             return None
         query = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
         address = local_address(f"{quote(path)}?{urlencode(query)}".rstrip("?"))
         offered = request.query_params.get("token")
-        if is_page and offered and self._access.is_token(offered):
+        context = self._context
+        if (
+            is_page
+            and offered
+            and (person := await context.tokens.identify(Secret(offered.strip())))
+        ):
             # The redirect takes the token out of the address bar.
-            return self._access.sign_in(request, RedirectResponse(address, 303))
-        if self._access.admits(request):
+            return sign_in(context, request, person, RedirectResponse(address, 303))
+        if person := await context.tokens.identify(secret_of(context, request)):
+            request.state.person = person
             return None
         if is_page:
             reason = {"wrong": "1"} if offered else {}
             return RedirectResponse(f"/sign-in?{urlencode({'next': address, **reason})}", 303)
         return problem_response(
             401,
-            "The token is missing or wrong. Send the header `Authorization: Bearer TOKEN`, "
-            "with the token from the link that `fitscope serve` prints.",
+            "The token is missing, wrong or revoked. Send `Authorization: Bearer TOKEN`, "
+            "with your own token, or the one in the link that `fitscope serve` prints.",
             headers={"WWW-Authenticate": "Bearer"},
         )
 

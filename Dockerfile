@@ -1,0 +1,14 @@
+FROM python:3.11-slim-bookworm
+
+# "scripts,cuda" adds TensorFlow's CUDA libraries.
+ARG EXTRAS=scripts
+COPY . /source
+RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]" \
+    && rm -rf /source \
+    && useradd --create-home --uid 10001 fitscope \
+    && install --directory --owner fitscope --mode 700 /data
+
+USER fitscope
+WORKDIR /data
+ENV FITSCOPE_HOME=/data
+CMD ["fitscope", "serve"]

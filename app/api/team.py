@@ -1,0 +1,51 @@
+"""Routes for running a shared server: tokens, machines and disk."""
+
+from fastapi import APIRouter
+
+from fitscope.app import devices, storage
+from fitscope.app.access.people import Asker
+from fitscope.app.access.tokens import TokenRequest
+from fitscope.app.context import AppContext
+from fitscope.schemas import Device, NewToken, Page, Storage, Token
+
+router = APIRouter(tags=["team"])
+
+
+@router.get("/me")
+def get_me(person: Asker) -> Token:
+    """The name and the role of the token that asks."""
+    return Token(name=person.name, role=person.role)
+
+
+@router.get("/tokens")
+def list_tokens(context: AppContext) -> Page[Token]:
+    """All but the two from the server's settings, on one page."""
+    return Page[Token](items=context.tokens.all())
+
+
+@router.post("/tokens", status_code=201)
+def create_token(context: AppContext, person: Asker, request: TokenRequest) -> NewToken:
+    return context.tokens.create(request, person)
+
+
+@router.delete("/tokens/{name}", status_code=204)
+def revoke_token(context: AppContext, person: Asker, name: str) -> None:
+    """It also signs out its browsers. Its jobs stay, and go on."""
+    context.tokens.revoke(name, person)
+
+
+@router.post("/hosts/{host_id}/drain")
+def drain_host(context: AppContext, host_id: str) -> Page[Device]:
+    """The machine finishes the runs that it has, and takes no more. Gives its devices."""
+    return Page[Device](items=devices.drain(context, host_id, drained=True))
+
+
+@router.post("/hosts/{host_id}/resume")
+def resume_host(context: AppContext, host_id: str) -> Page[Device]:
+    return Page[Device](items=devices.drain(context, host_id, drained=False))
+
+
+@router.get("/storage")
+def get_storage(context: AppContext) -> Storage:
+    with context.database.read() as session:
+        return storage.measure(context, session)

@@ -1,0 +1,27 @@
+"""What can wait, and must not hold up the queue: stored findings, and old samples."""
+
+import time
+
+from fitscope.app import devices, retention
+from fitscope.app.context import Context
+from fitscope.app.judging import Judging
+from fitscope.app.service import Service
+
+_TIDY_SECONDS = 60
+
+
+class Housekeeping(Service):
+    failure = "Cannot store findings or thin old samples"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+        self._judging = Judging(context)
+        self._tidied_at = 0.0
+
+    def tick(self) -> None:
+        self._judging.catch_up()
+        if time.time() - self._tidied_at > _TIDY_SECONDS:
+            devices.forget_old_samples(self._context)
+            if not retention.thin_some(self._context):
+                self._tidied_at = time.time()

@@ -1,0 +1,72 @@
+"""The admin's page: tokens, machines and disk."""
+
+from itertools import groupby
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+from pydantic import ValidationError
+
+from fitscope.app import devices, storage
+from fitscope.app.access.people import Asker
+from fitscope.app.access.tokens import TokenRequest
+from fitscope.app.context import AppContext, Context
+from fitscope.app.pages.rendering import render, see
+from fitscope.app.problems import ConflictError, from_validation
+
+router = APIRouter(prefix="/admin")
+
+
+@router.get("")
+def admin_page(context: AppContext, request: Request) -> Response:
+    return _show(context, request)
+
+
+@router.post("")
+def create_token(
+    context: AppContext,
+    person: Asker,
+    request: Request,
+    name: Annotated[str, Form()] = "",
+    role: Annotated[str, Form()] = "",
+) -> Response:
+    try:
+        wanted = TokenRequest.model_validate({"name": name, "role": role})
+        page = _show(context, request, made=context.tokens.create(wanted, person))
+    except ValidationError as error:
+        fault = from_validation(error.errors()).faults[0].message
+    except ConflictError as error:
+        fault = str(error)
+    else:
+        page.headers["Cache-Control"] = "no-store"
+        return page
+    return _show(context, request, 422, name=name, role=role, error=fault)
+
+
+@router.post("/tokens/{name}/revoke")
+def revoke_token(context: AppContext, person: Asker, name: str) -> Response:
+    context.tokens.revoke(name, person)
+    return see("/admin")
+
+
+@router.post("/hosts/{host_id}/drain")
+def drain_host(context: AppContext, host_id: str) -> Response:
+    devices.drain(context, host_id, drained=True)
+    return see("/admin")
+
+
+@router.post("/hosts/{host_id}/resume")
+def resume_host(context: AppContext, host_id: str) -> Response:
+    devices.drain(context, host_id, drained=False)
+    return see("/admin")
+
+
+def _show(context: Context, request: Request, status: int = 200, **form: Any) -> Response:
+    with context.database.read() as session:
+        found, disk = devices.list_devices(session), storage.measure(context, session)
+    values = {
+        "tokens": context.tokens.all(),
+        "hosts": {host: list(own) for host, own in groupby(found, lambda device: device.host)},
+        "disk": disk,
+        **{"made": None, "name": "", "role": "submitter", "error": None} | form,
+    }
+    return render(request, "admin.html", values, status)

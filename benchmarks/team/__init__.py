@@ -1,0 +1,1 @@
+"""A lab of several machines, on loopback: its faults, and its load."""

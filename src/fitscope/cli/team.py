@@ -1,0 +1,95 @@
+"""The commands that look after a shared server."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import fitscope
+from fitscope import units
+
+commands = typer.Typer()
+tokens = typer.Typer(no_args_is_help=True, help="Make, list and revoke tokens, as an admin.")
+commands.add_typer(tokens, name="token")
+
+Host = Annotated[str, typer.Argument(help="A device's `host`, as on the admin's page.")]
+
+
+@tokens.command("create")
+def create_token(
+    name: Annotated[str, typer.Argument(help="Of a person or a machine.")],
+    role: Annotated[Literal["viewer", "submitter", "worker", "admin"], typer.Option()],
+) -> None:
+    """Print a new token. It cannot be shown again."""
+    print(fitscope.Client().create_token(name, role).token)
+
+
+@tokens.command("list")
+def list_tokens() -> None:
+    """List the tokens' names and roles."""
+    from fitscope.cli.tables import print_table
+
+    if found := fitscope.Client().tokens():
+        print_table(({"Name": each.name, "Role": each.role} for each in found), sys.stdout)
+    else:
+        print("There is none but the server's own.")
+
+
+@tokens.command("revoke")
+def revoke_token(name: str) -> None:
+    """Make a token useless, in browsers too. Its jobs stay."""
+    fitscope.Client().revoke_token(name)
+
+
+@commands.command()
+def drain(
+    host: Host,
+    wait: Annotated[bool, typer.Option(help="Return only once its runs have ended.")] = False,
+) -> None:
+    """Let a machine finish the runs that it has, and give it no more."""
+    client = fitscope.Client()
+    found = client.drain(host)
+    while wait and any(device.run_id for device in found):
+        time.sleep(1)
+        found = [device for device in client.devices() if device.host == host]
+    going = sum(bool(device.run_id) for device in found)
+    print(f"{host} takes no more runs, and has {units.plural(going, 'run')} going.")
+
+
+@commands.command()
+def resume(host: Host) -> None:
+    """Give a drained machine runs again."""
+    fitscope.Client().resume(host)
+    print(f"{host} takes runs again.")
+
+
+@commands.command()
+def storage() -> None:
+    """Show how much disk the server uses."""
+    disk = fitscope.Client().storage()
+    print(f"Database     {units.size(disk.database_bytes)}")
+    print(f"Runs' files  {units.size(disk.files_bytes)}")
+    print(f"Uploads      {units.size(disk.uploads_bytes)}")
+    print(f"Free         {units.size(disk.free_bytes)}")
+
+
+@commands.command()
+def backup(file: Annotated[Path, typer.Argument(help="A new .zip.")]) -> None:
+    """Save the database and the stored files. Run it with the server's settings, at any time."""
+    from fitscope.app.store.backup import back_up
+    from fitscope.settings import load_settings
+
+    runs = back_up(load_settings(), file.expanduser())
+    print(f"Saved {units.plural(runs, 'run')} in {file}.")
+
+
+@commands.command()
+def restore(file: Annotated[Path, typer.Argument(help="From `fitscope backup`.")]) -> None:
+    """Fill an empty database, of either kind, from a backup. Stop its servers first."""
+    from fitscope.app.store.backup import restore_from
+    from fitscope.settings import load_settings
+
+    runs = restore_from(load_settings(), file.expanduser())
+    print(f"Restored {units.plural(runs, 'run')}.")

@@ -1,0 +1,64 @@
+"""What a sample database holds, and reading it all back.
+
+`python -m tests.stored.contents` keeps a sample of the newest schema. Never change an older one.
+"""
+
+import json
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from fitscope.app.store.schema import revisions
+from fitscope.recording.events import JOURNAL_FORMAT
+from fitscope.recording.reader import read_events
+from tests.support.lab import API, Lab
+from tests.support.scripts import CLOCKED
+
+FOLDER = Path(__file__).parent
+_LOG = (
+    "Epoch 1/2\n50/50 - 3s - 60ms/step - loss: 0.9\nEpoch 2/2\n50/50 - 1s - 20ms/step - loss: 0.5\n"
+)
+_WORKED_OUT = ("findings", "diagnosis", "badge", "waiting_for")
+
+
+def journal_events(version):
+    return [event.model_dump() for _, event in read_events(FOLDER / f"journal-{version}.jsonl")]
+
+
+def fill(lab):
+    """A retried run with a file, a queued one, and a pasted log."""
+    first = lab.start_run(workload=lab.upload(CLOCKED).json()["id"], repeats=2, name="Été")
+    first.finish(1.5, status="failed", kind="interrupted", message="Stopped.")
+    (second,) = lab.claim_offers()
+    lab.http.put(f"{API}{second.path}/files", params={"path": "m.keras"}, content=b"weights")
+    second.send(*journal_events(JOURNAL_FORMAT))
+    lab.http.post(f"{API}/logs", content=_LOG).raise_for_status()
+
+
+def read_all(lab):
+    """All that is stored, by its address, without what later rules may judge otherwise."""
+    found = {}
+    for run in lab.get("/runs")["items"]:
+        path = f"/runs/{run['id']}"
+        found[path] = {k: v for k, v in lab.get(path).items() if k not in _WORKED_OUT}
+        found |= {
+            f"{path}/{part}": lab.get(f"{path}/{part}") for part in ("samples", "steps", "output")
+        }
+        downloads = [f"{path}/files/{file['path']}" for file in run["files"]]
+        downloads += [f"/workloads/{run['workload']}/script"] * bool(run["job_id"])
+        found |= {address: lab.http.get(API + address).text for address in downloads}
+    for job in lab.get("/jobs")["items"]:
+        found[f"/jobs/{job['id']}"] = {key: job[key] for key in ("name", "status", "request")}
+    return found
+
+
+if __name__ == "__main__":
+    (sample := FOLDER / f"schema-{revisions()[-1]}").mkdir()
+    with tempfile.TemporaryDirectory() as home:
+        fill(made := Lab(Path(home)))
+        (sample / "answers.json").write_text(json.dumps(read_all(made)) + "\n")
+        with closing(sqlite3.connect(Path(home, "fitscope.db"))) as connection:
+            (sample / "database.sql").write_text("\n".join(connection.iterdump()) + "\n")
+        shutil.copytree(Path(home, "files"), sample / "files")

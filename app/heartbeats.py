@@ -43,8 +43,12 @@ def record(context: Context, host_id: str, heartbeat: Heartbeat) -> HeartbeatRep
                 columns = samples.to_columns()
                 context.hub.announce(session, "device_samples", device_id=row.id, columns=columns)
         series.append(session, additions)
-    request = host.checkup_requested_at
-    return HeartbeatReply(busy=bool(is_busy), checkup_request=request, time=time.time())
+    return HeartbeatReply(
+        busy=bool(is_busy),
+        checkup_request=host.checkup_requested_at,
+        time=time.time(),
+        pause_seconds=context.pacing.heartbeat_pause_seconds,
+    )
 
 
 def _check_broker(context: Context, theirs: str | None) -> None:

@@ -53,7 +53,7 @@ def receive(
             run.heard_at = time.time()
         if batch.after <= attempt.received:  # Otherwise the receipt sends the sender back.
             _Intake(context, session, run, attempt).store(batch.events)
-        stop, pause = _stop_reason(run, attempt), context.pacing.pause_seconds
+        stop, pause = _stop_reason(run, attempt), context.pacing.run_pause_seconds
         return Receipt(received=attempt.received, stop=stop, pause_seconds=pause)
 
 

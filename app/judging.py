@@ -12,15 +12,16 @@ from fitscope.schemas import ACTIVE
 
 _SECONDS_AT_A_TIME = 0.1
 _RUNS_AT_A_TIME = 50
-_LONG_RUN_REST = 50
-"""A long run in progress waits this many times as long as it took to judge."""
+_REST = 20
+"""Runs in progress wait this many times as long as they took to judge."""
 
 
 class Judging:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._has_begun = False
-        self._long_runs_due = 0.0
+        self._going: list[int] = []
+        self._going_due = 0.0
 
     def catch_up(self) -> None:
         if not self._has_begun:
@@ -28,30 +29,34 @@ class Judging:
                 outdated = update(RunRow).where(RunRow.judged_by != rules_edition())
                 session.execute(outdated.values(judged_by=None))
             self._has_begun = True
-        began = time.monotonic()
-        for key in self._find(RunRow.status.not_in(ACTIVE)):
-            if time.monotonic() - began < _SECONDS_AT_A_TIME:
-                self._judge(key, only_if_long=False)
-        if (began := time.monotonic()) >= self._long_runs_due:
-            for key in self._find(RunRow.status == "running"):
-                self._judge(key, only_if_long=True)
-            self._long_runs_due = began + 1 + _LONG_RUN_REST * (time.monotonic() - began)
+        self._judge_some(self._find(RunRow.status.not_in(ACTIVE), _RUNS_AT_A_TIME))
+        if (began := time.monotonic()) >= self._going_due:
+            self._going = self._going or self._find(RunRow.status == "running", None)
+            self._judge_some(self._going, only_if_long=not self._context.pacing.run_pause_seconds)
+            self._going_due = began + 1 + _REST * (time.monotonic() - began)
 
-    def _find(self, condition: ColumnElement[bool]) -> list[int]:
+    def _find(self, condition: ColumnElement[bool], most: int | None) -> list[int]:
         query = select(RunRow.key).where(RunRow.judged_by.is_(None), condition)
         with self._context.database.read() as session:
-            return list(session.scalars(query.order_by(RunRow.key.desc()).limit(_RUNS_AT_A_TIME)))
+            return list(session.scalars(query.order_by(RunRow.key.desc()).limit(most)))
 
-    def _judge(self, key: int, *, only_if_long: bool) -> None:
+    def _judge_some(self, keys: list[int], *, only_if_long: bool = False) -> None:
+        """Leaves in `keys` those that it had no time for."""
+        began = time.monotonic()
+        while keys and time.monotonic() - began < _SECONDS_AT_A_TIME:
+            self._judge(keys.pop(0), only_if_long)
+
+    def _judge(self, key: int, only_if_long: bool) -> None:
         with self._context.database.read() as session:
             if (row := session.get(RunRow, key)) is None:
                 return
             if only_if_long and row.live.get("epochs_done", 0) <= runs.MOST_EPOCHS_TO_JUDGE_LIVE:
                 return
-            seen = row.status, row.heard_at
+            seen, attempt = (row.status, row.heard_at), row.attempt
             judgement = runs.judge_afresh(session, row).model_dump(exclude_defaults=True)
         with self._context.database.write() as session:
-            if row := session.get(RunRow, key, with_for_update=True):
+            row = session.get(RunRow, key, with_for_update=True)
+            if row and row.attempt == attempt:
                 row.judgement = judgement
                 is_final = seen == (row.status, row.heard_at) and row.status not in ACTIVE
                 row.judged_by = rules_edition() if is_final else None

@@ -46,7 +46,7 @@ def create_app(context: Context) -> FastAPI:
     if settings.broker_url:
         from fitscope.app.live.relay import Relay  # The embedded set-up needs no Redis client.
 
-        services.append(Relay(context.hub, settings.broker_url))
+        services.append(Relay(context.hub, context.pacing, settings.broker_url))
         try:
             dispatcher.publisher.check()
         except Exception as error:

@@ -11,8 +11,10 @@ from sqlalchemy.orm import Session
 
 from fitscope.analysis import forecast
 from fitscope.analysis.diagnosis import Judgement, judge
+from fitscope.analysis.findings import Badge
 from fitscope.analysis.headline import Headline
 from fitscope.analysis.particulars import Particulars
+from fitscope.app.pacing import FEW_RUNS
 from fitscope.app.paging import Filters, newest_first
 from fitscope.app.problems import NotFoundError, quoted
 from fitscope.app.queue.waiting import Queue
@@ -67,8 +69,16 @@ def search(session: Session, filters: RunFilters) -> tuple[Sequence[RunRow], str
 
 
 def briefs(session: Session, rows: Sequence[RunRow]) -> list[RunBrief]:
+    """Where many are in progress, their badges are as last judged in the background."""
+    are_many = sum(row.status == "running" for row in rows) > FEW_RUNS
+
+    def badge_of(row: RunRow) -> Badge | None:
+        if are_many and row.status == "running":
+            return Judgement(badge=row.judgement.get("badge")).badge
+        return _judgement(session, row).badge
+
     pairs = zip(_brief_fields(session, rows), rows, strict=True)
-    return [RunBrief(**fields, badge=_judgement(session, row).badge) for fields, row in pairs]
+    return [RunBrief(**fields, badge=badge_of(row)) for fields, row in pairs]
 
 
 def without_lists(session: Session, rows: Sequence[RunRow]) -> list[Run]:

@@ -17,6 +17,18 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
+_SLOWEST_FIRST = ("probe/test_parity", "team/", "workloads/", "e2e/")
+
+
+def pytest_collection_modifyitems(items):
+    """So that no worker is left alone with a long file at the end."""
+
+    def rank(item):
+        slow = (item.nodeid.startswith(f"tests/{start}") for start in _SLOWEST_FIRST)
+        return [*slow, True].index(True)
+
+    items.sort(key=rank)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):

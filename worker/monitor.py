@@ -52,7 +52,7 @@ class Monitor:
         for loop in (self._sample_until, self._report_until):
             threading.Thread(target=loop, args=(stop,), daemon=True).start()
 
-    def report(self) -> None:
+    def report(self) -> HeartbeatReply:
         with self._reporting:
             full = self._find_full_disk()
             reports = [each.report(self.problems[each.device.id] or full) for each in self._watches]
@@ -73,6 +73,7 @@ class Monitor:
             for watch, sent in zip(self._watches, reports, strict=True):
                 if sent.samples:
                     watch.sent_until = sent.samples[-1].time
+            return reply
 
     def sign_off(self) -> None:
         self.problems = dict.fromkeys(self.problems, "Its worker was stopped.")
@@ -105,7 +106,7 @@ class Monitor:
         while not stop.wait(pause):
             pause = 1
             try:
-                self.report()
+                pause = max(pause, self.report().pause_seconds)
                 last_error = ""
             except FitscopeError as error:
                 if str(error) != last_error and not stop.is_set():

@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import math
 import re
+import threading
 import time
 from dataclasses import replace
 from typing import NamedTuple
@@ -27,6 +29,8 @@ logger = logging.getLogger(__name__)
 MOST_TOKENS = 1000
 _TRUSTED_SECONDS = 1
 """How long a token that another server has revoked can still be taken."""
+_Key = tuple[str, bool]
+"""A digest, and whether it is of a cookie."""
 _ROLE: TypeAdapter[Role] = TypeAdapter(Role)
 
 
@@ -72,17 +76,19 @@ class Tokens:
             for token, person in built_in.items()
             for secret in (Secret(token), Secret(token).as_cookie())
         }
-        self._recent: dict[tuple[str, bool], tuple[float, Person]] = {}
+        self._named: dict[_Key, Person] = {}
+        self._read_at = -math.inf
+        self._reading = threading.Lock()
 
     async def identify(self, secret: Secret) -> Person | None:
-        key = (secret.digest, secret.is_cookie)
-        found_at, recent = self._recent.get(key, (0, None))
-        is_fresh = time.monotonic() - found_at < _TRUSTED_SECONDS
-        person = self._built_in.get(key) or (recent if is_fresh else None)
+        key, asked_at = (secret.digest, secret.is_cookie), time.monotonic()
+        person = self._built_in.get(key)
         if person is None and secret.text:
-            asked_at = time.monotonic()
-            if person := await run_in_threadpool(self._look_up, secret):
-                self._recent[key] = asked_at, person
+            # One that is unknown may have just been made on another server.
+            since = asked_at - _TRUSTED_SECONDS * (key in self._named)
+            if self._read_at < since:
+                await run_in_threadpool(self._read, unless_since=since)
+            person = self._named.get(key)
         return person and replace(person, cookie=secret.as_cookie().text)
 
     def all(self) -> list[Token]:
@@ -112,14 +118,24 @@ class Tokens:
             if (row := session.get(TokenRow, name, with_for_update=True)) is None:
                 raise NotFoundError(f"There is no token named {quoted(name)}.")
             session.delete(row)
-        self._recent = {}
+        with self._reading:
+            self._read_at = -math.inf
         log_event(logger, "A token was revoked", name=name, by=by.name)
 
     def _is_built_in(self, name: str) -> bool:
         return any(person.name == name for person in self._built_in.values())
 
-    def _look_up(self, secret: Secret) -> Person | None:
-        column = TokenRow.cookie_digest if secret.is_cookie else TokenRow.digest
-        with self._database.read() as session:
-            row = session.scalar(select(TokenRow).where(column == secret.digest))
-            return Person(row.name, _ROLE.validate_python(row.role)) if row else None
+    def _read(self, unless_since: float) -> None:
+        """All at once, so that the requests of a hundred machines share one query."""
+        columns = select(TokenRow.name, TokenRow.role, TokenRow.digest, TokenRow.cookie_digest)
+        with self._reading:
+            if self._read_at >= unless_since:
+                return
+            began = time.monotonic()
+            with self._database.read() as session:
+                self._named = {
+                    key: Person(name, _ROLE.validate_python(role))
+                    for name, role, digest, cookie_digest in session.execute(columns)
+                    for key in ((digest, False), (cookie_digest, True))
+                }
+            self._read_at = began

@@ -26,7 +26,7 @@ NewsType = Literal[
 MOST_STREAMS = 500
 LONGEST_BACKLOG_BYTES = 2**20
 _PING_SECONDS = 15
-_REST_SECONDS_A_STREAM = 0.004
+_REST_SECONDS_A_STREAM = 0.01
 """With many streams, each is written to less often, and in larger pieces."""
 
 
@@ -98,7 +98,7 @@ class Hub:
                     async with asyncio.timeout(_PING_SECONDS):
                         await stream.has_news.wait()
                 yield stream.take() or b": ping\n\n"
-                await asyncio.sleep(_REST_SECONDS_A_STREAM * len(self._streams))
+                await asyncio.sleep(min(1, _REST_SECONDS_A_STREAM * len(self._streams)))
         finally:
             self._streams.remove(stream)
 

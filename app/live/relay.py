@@ -9,6 +9,7 @@ import redis
 from pydantic import TypeAdapter
 
 from fitscope.app.live.hub import READY, Hub, News
+from fitscope.app.pacing import Pacing
 from fitscope.app.service import Service
 
 _MESSAGE = TypeAdapter(tuple[str, list[News]])
@@ -22,9 +23,9 @@ class Relay(Service):
 
     failure = "Cannot share live news with other servers"
 
-    def __init__(self, hub: Hub, broker_url: str) -> None:
+    def __init__(self, hub: Hub, pacing: Pacing, broker_url: str) -> None:
         super().__init__()
-        self._hub = hub
+        self._hub, self._pacing = hub, pacing
         url = broker_url.replace("redis+socket://", "unix://")
         self._redis = redis.Redis.from_url(url, socket_timeout=3, socket_connect_timeout=3)
         # Channels, unlike keys, are shared by all of a Redis' databases.
@@ -46,6 +47,7 @@ class Relay(Service):
 
     def _count_servers(self, before: int) -> int:
         ((_, servers),) = self._redis.pubsub_numsub(self._channel)
+        self._pacing.servers = max(1, servers)
         self._hub.pass_on = self._queue if servers > 1 else None
         if servers > max(1, before):
             self._queue([READY])

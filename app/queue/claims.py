@@ -32,7 +32,7 @@ def claim(context: Context, run_id: str, device_id: str) -> Assignment:
         now = time.time()
         run.status, run.device_id, run.device_name = "running", device.id, device.name
         run.attempt, run.started_at, run.heard_at, run.live = run.attempt + 1, now, now, {}
-        run.given_up_at = None
+        run.given_up_at, run.judgement = None, {}
         session.add(
             AttemptRow(
                 run_key=run.key,

@@ -76,7 +76,8 @@ class Dispatcher(Service):
             known, occupied = devices.all_rows(session), devices.occupants(session)
             online = [device for device in known if devices.is_online(device)]
             self._announce_change(session, {device.id for device in online})
-            self._context.pacing.update(len(occupied), self._context.settings.lease_seconds)
+            hosts = len({device.host_id for device in online})
+            self._context.pacing.update(len(occupied), hosts, self._context.settings.lease_seconds)
             if not (queue := turns.in_turn(session)):
                 return []
             drained = devices.drained_hosts(session)

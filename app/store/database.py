@@ -27,7 +27,12 @@ class Database:
             self._write_turn = threading.Lock()
         else:
             self.engine = create_engine(
-                self.url, pool_pre_ping=True, max_overflow=40, connect_args={"connect_timeout": 5}
+                self.url,
+                pool_size=20,
+                max_overflow=25,
+                pool_use_lifo=True,
+                pool_pre_ping=True,
+                connect_args={"connect_timeout": 5},
             )
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
 

@@ -20,6 +20,7 @@ from benchmarks.team.farm import Farm, open_farm
 from benchmarks.team.simulated import Caller, Machine, Run, Viewer
 
 _CARDS_A_MACHINE = 8
+_SETTLING_SECONDS = 15
 _SLOWEST_P95_SECONDS = 0.2
 _MOST_MEMORY_GROWTH = 1.05
 
@@ -42,16 +43,14 @@ class Crowd:
             machine.report()
             self._set_to_work(machine)
         cards = [card for machine in self.machines for card in machine.samplers]
-        jobs = {
-            card: self._server.submit("tabular-mlp", devices=[card]) for card in cards[:viewers]
-        }
-        for card, job in jobs.items():  # Before any run begins, so that they hear every epoch.
-            self.viewers.append(Viewer(self._call_as("viewer"), job["runs"][0]["id"], card))
-        for card in cards:
-            job = jobs.get(card) or self._server.submit("tabular-mlp", devices=[card])
-            self._begin(job["runs"][0]["id"], card)
-        for viewer in self.viewers:
-            self._set_to_work(viewer)
+        runs = {card: self._queue_on(card) for card in cards}
+        for card, run_id in runs.items():
+            self._claim(run_id, card)
+        # Before any run sends, so that they hear every epoch.
+        self.viewers = [Viewer(self._call_as("viewer"), runs[c], c) for c in cards[:viewers]]
+        self.runs = [Run(self._call_as("worker"), run_id) for run_id in runs.values()]
+        for member in (*self.runs, *self.viewers):
+            self._set_to_work(member)
 
     def disperse(self) -> None:
         self.stop.set()
@@ -66,11 +65,12 @@ class Crowd:
                 timings[kind].append(seconds)
         return timings
 
-    def _begin(self, run_id: str, card: str) -> None:
+    def _queue_on(self, card: str) -> str:
+        return str(self._server.submit("tabular-mlp", devices=[card])["runs"][0]["id"])
+
+    def _claim(self, run_id: str, card: str) -> None:
         path, claim = f"/runs/{run_id}/claim", {"device_id": card}
         wait_for(lambda: self._server.api.post(path, json=claim).is_success, "an offer")
-        self.runs.append(run := Run(self._call_as("worker"), run_id))
-        self._set_to_work(run)
 
     def _call_as(self, role: str) -> Caller:
         return Caller(self._server.port, self._tokens[role])
@@ -152,6 +152,7 @@ def main() -> None:
         crowd = Crowd(farm, pool)
         try:
             crowd.gather(options.devices, options.viewers)
+            time.sleep(_SETTLING_SECONDS)
             misses = _measure(farm, crowd, options.seconds)
         finally:
             crowd.stop.set()

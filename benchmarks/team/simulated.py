@@ -60,15 +60,17 @@ class Machine:
         }
 
     def work_until(self, stop: threading.Event) -> None:
-        while not stop.wait(1):
-            self.report()
+        pause = random.Random(self._path).uniform(1, 2)
+        while not stop.wait(max(1, pause)):
+            pause = self.report()
 
-    def report(self) -> None:
+    def report(self) -> float:
         devices = [
             {"id": name, "kind": "gpu", "name": "Simulated", "samples": sampler.take()}
             for name, sampler in self.samplers.items()
         ]
-        self.caller.call("ingest", self._path, {"devices": devices})
+        reply = self.caller.call("ingest", self._path, {"devices": devices})
+        return float(json.loads(reply)["pause_seconds"])
 
 
 class Run:
@@ -80,7 +82,8 @@ class Run:
         self._sent = 0
 
     def work_until(self, stop: threading.Event) -> None:
-        pause = self._send([{"type": "fit", "fit": 1}]) + random.Random(self.id).uniform(0, 5)
+        stop.wait(random.Random(self.id).uniform(0, 8))  # Real runs do not begin in step.
+        pause = self._send([{"type": "fit", "fit": 1}])
         while not stop.wait(max(pause, 1 / SAMPLES_A_SECOND)):
             pause = self._send(self._take())
 

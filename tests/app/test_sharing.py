@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.server import wait_for
 from fitscope import __version__
+from fitscope.app.judging import Judging
 from fitscope.recording.protocol import PROTOCOL, PROTOCOL_HEADER
 from tests.support.lab import API, device, epoch
 
@@ -64,6 +66,26 @@ def test_a_container_for_the_cpu_does_not_deny_the_cards_beside_it(lab):
     assert note_after_report() == "No driver."
     lab.report("a", device("a-gpu-1"))
     assert note_after_report() is None
+
+
+def test_many_runs_are_asked_for_larger_batches_and_judged_in_the_background(lab):
+    lab.report("a", *(device(f"a-gpu-{number}") for number in range(10)))
+    lab.submit(devices=["gpu"], repeats=10)
+    attempts = lab.claim_offers()
+    assert attempts[0].send()["pause_seconds"] == 0
+    lab.dispatcher.tick()
+    parts = {"step_seconds": 1, "input_seconds": 0, "callback_seconds": 3}
+    slow = [epoch(n, 4, steps=50, breakdown=parts, callbacks={"Save": 3}) for n in (1, 2)]
+    assert {attempt.send(*slow)["pause_seconds"] for attempt in attempts} == {0.4}
+    judging = Judging(lab.context)
+
+    def are_all_judged():
+        judging.catch_up()
+        return all(each["badge"] for each in lab.get("/runs", view="brief")["items"])
+
+    wait_for(are_all_judged, "the badges", 30)
+    badges = [each["badge"] for each in lab.get("/runs", view="brief")["items"]]
+    assert badges == [attempts[0].run["badge"]] * 10
 
 
 def test_an_idempotency_key_makes_one_job_for_each_owner(lab):

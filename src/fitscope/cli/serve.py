@@ -1,9 +1,11 @@
 """`fitscope serve`: the server and this machine's workers, started and stopped together."""
 
 import errno
+import gc
 import logging
 import os
 import socket
+import sys
 import threading
 from contextlib import ExitStack
 from urllib.parse import urlencode
@@ -59,6 +61,7 @@ def _serve(settings: Settings, with_workers: bool) -> None:
         timeout_graceful_shutdown=2,
     )
     server = uvicorn.Server(config)
+    _tune_interpreter()
     stop = stop_on_signals()
     # In a thread, so that it goes on taking the workers' last events while they stop.
     thread = threading.Thread(target=server.run, args=([listener],), name="server")
@@ -87,6 +90,12 @@ def _serve(settings: Settings, with_workers: bool) -> None:
         context.hub.close()
         server.should_exit = True
         thread.join()
+
+
+def _tune_interpreter() -> None:
+    gc.freeze()  # Or every request would wait while the collector walks the imported modules.
+    gc.set_threshold(20_000)
+    sys.setswitchinterval(0.001)  # A thread waits this long for its turn after each SQL statement.
 
 
 def _worker_environment(settings: Settings, url: str) -> dict[str, str]:

@@ -115,7 +115,7 @@ class OtherProcess(Record):
 
 class SampleEvent(_Event):
     type: Literal["sample"]
-    values: dict[Text, float | None]
+    values: dict[str, float | None]  # Only known names are stored, so none needs cleaning.
     unavailable: dict[Text, Text] = {}
     """Why columns are null. Sent when it changes."""
     other_processes: list[OtherProcess] = []

@@ -28,7 +28,7 @@ StopReason = Literal["cancelled", "superseded"]
 
 class DeviceSample(Record):
     time: UnixTime
-    values: dict[Text, float | None] = Field(max_length=200)
+    values: dict[str, float | None] = Field(max_length=200)
 
 
 class DeviceReport(Record):
@@ -70,6 +70,8 @@ class HeartbeatReply(Record):
     """When a checkup was asked for, until a result answers that."""
     time: UnixTime | None = None
     """By the server's clock."""
+    pause_seconds: Seconds = 0
+    """A busy server asks for this long between heartbeats."""
 
 
 class Claim(Record):

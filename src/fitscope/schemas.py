@@ -155,6 +155,7 @@ class RunBrief(Timing):
     job_id: str | None = None
     name: str = Field(examples=["tabular-mlp"])
     owner: str | None = Field(None, examples=["admin"])
+    """The name of the token that submitted or delivered it. Null until it reaches a server."""
     source: Source = "queue"
     """`command` is `fitscope run`. `callback` is `fitscope.Callback` or `fitscope.record`.
     `sweep` is `fitscope sweep`, `tune` or `latency`, and `log` is pasted output."""

@@ -61,7 +61,7 @@ def test_the_clients_errors_name_the_cause(client, server):
         "batch_sizes: .* not 0": lambda: client.submit("tabular-mlp", batch_sizes=[0]),
         "Cannot read absent.py": lambda: client.submit("absent.py"),
         "no job or run": lambda: client.find(".."),
-        "token is missing or wrong": fitscope.Client(server.url, "wrong").devices,
+        "token is missing, wrong or revoked": fitscope.Client(server.url, "wrong").devices,
         "Cannot reach": fitscope.Client(f"http://127.0.0.1:{free_port()}", "x").devices,
     }.items():
         with pytest.raises(fitscope.FitscopeError, match=words):

@@ -40,7 +40,7 @@ def test_a_run_without_a_server_arrives_later_as_its_json_said(desk, dashboard):
     with dashboard:
         wait_for(lambda: not desk.waiting, "the outbox to empty")
         (run,) = dashboard.get("/runs")["items"]
-        assert run == desk.recorded
+        assert run == desk.recorded | {"owner": "admin"}
         assert (len(run["epochs"]), run["calls"]["predict"]["count"]) == (3, 1)
         assert "Epoch 3/3" in dashboard.get(f"/runs/{run['id']}/output")["text"]
         assert any(dashboard.get(f"/runs/{run['id']}/samples")["process_cpu_percent"])

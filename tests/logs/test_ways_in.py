@@ -41,13 +41,13 @@ def test_the_json_is_the_run_that_the_api_returns(fitscope, lab, tmp_path):
     (journal,) = (tmp_path / "home" / "outbox").glob("*/journal.jsonl")
     events = [(number, event.model_dump()) for number, event in read_events(journal)]
     lab.post(f"/runs/{written['id']}/attempts/1/events", {"after": 0, "events": events})
-    assert lab.get(f"/runs/{written['id']}") == written
+    assert lab.get(f"/runs/{written['id']}") == written | {"owner": "admin"}
     assert (written["source"], written["batch_size"], written["started_at"]) == ("log", 8, None)
 
     posted = lab.http.post(f"{API}/logs", files={"file": (SAMPLE.name, SAMPLE.read_bytes())})
     assert posted.status_code == 201
     differing = {name for name, value in posted.json().items() if written[name] != value}
-    assert differing == {"id", "created_at", "ended_at", "timeline"}
+    assert differing == {"id", "created_at", "ended_at", "timeline", "owner"}
 
 
 def test_imported_runs_compare_with_a_warning(fitscope, tmp_path):

@@ -17,7 +17,7 @@ _RATE = r"(?P<rate>\d{1,9})(?P<scale>[muµ]?s)/(?P<per>step|sample)"
 _CLASSIC = re.compile(rf"{_COUNTS}\s+\[[=>.…\s-]{{0,1500}}+\]")
 # A bar that went through a wrong code page is other characters, or question marks.
 _KERAS3 = re.compile(
-    rf"{_COUNTS}\s+(?:(?:[^\x00-\x7f]|[?.=_]|-(?=-)|(?<=-)-){{1,200}}+\s+){{0,2}}"
+    rf"{_COUNTS}\s+(?:(?>(?:[^\x00-\x7f]|[?.=_]|-(?=-)|(?<=-)-){{1,200}})\s+){{0,2}}"
     rf"(?P<time>{_TIME})\s+{_RATE}"
 )
 _UNKNOWN = re.compile(rf"(?<!\d)(\d{{1,12}})/Unknown\s+(?:-\s+)?(\d{{1,9}})s(?:\s+{_RATE})?")

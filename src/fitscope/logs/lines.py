@@ -15,7 +15,7 @@ _LONGEST = 3000
 _LONGEST_QUOTE = 400
 _MOST_WORKERS = 256
 
-_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?+"
+_CLOCK = r"\d\d:\d\d:\d\d(?>(?:[.,]\d{1,9})?)"
 _STAMP = (
     # TensorFlow's own stamp is followed by a level letter, and is a part of its message.
     rf"\[?(?:\d{{4}}[-/]\d\d[-/]\d\d[T ])?{_CLOCK}(?!: [IWEF] |, )(?:Z| ?[-+]\d\d:?\d\d| UTC)?\]?:?"
@@ -39,7 +39,7 @@ _PREFIX = re.compile(
 _UNPREFIXED = re.compile(r"[\s>]*+(?=\d++/(?:\d++|Unknown) |Epoch )")
 _PLAIN_BAR = re.compile(
     r"(\d++)/(\d++|Unknown) (?:\[[=>.]*+\] - (?:ETA: )?|━++ |- )?[\d:]++s?(?: \d++[mu]?s/\w++)?"
-    r"(?: - \w++: [-+.\dnaife]++)*+",
+    r"(?>(?: - \w++: [-+.\dnaife]++){0,1000})",
     re.ASCII,
 )
 _TQDM_STEPS = re.compile(

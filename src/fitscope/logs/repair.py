@@ -17,8 +17,8 @@ _SPELLED_OUT = ('\\n"', '\\r"', "\\u001b", "\\x1b[", "\\b\\b\\b", "\\x08", "\\nE
 _JSON_LINE = re.compile(
     r'\s*(?:[\[,]?\{.{0,200}?"(?:data|log|message|textPayload)": ?|"text": \[?)?"'
 )
-_STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+')
-_ESCAPED = re.compile(r'(?:\\b)++|\\(?:u[0-9a-fA-F]{4}|x[01][0-9a-f]|[nrt"\\/])')
+_STRING_BODY = re.compile(r'(?:[^"\\]++|\\.?)*+')  # No turn can fail half way.
+_ESCAPED = re.compile(r'(?:\\b){1,1000}|\\(?:u[0-9a-fA-F]{4}|x[01][0-9a-f]|[nrt"\\/])')
 _LETTERS = {"n": "\r", "r": "\r", "b": "\r", "t": "\t"}
 
 _CARETS = {"^H": "\b", "^M": "\r"}

@@ -1,8 +1,11 @@
 """The parts of a running server, which routes and services share."""
 
+import asyncio
 import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
@@ -12,6 +15,10 @@ from fitscope.app.pacing import Pacing
 from fitscope.app.store.database import Database
 from fitscope.app.store.files import FileStore
 from fitscope.settings import Settings
+
+Result = TypeVar("Result")
+
+_INTAKE_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,11 @@ class Context:
     was_deaf: threading.Event = field(default_factory=threading.Event)
     """Set when a request could not be stored, so that its sender's silence is not its fault."""
     pacing: Pacing = field(default_factory=Pacing)
+    _intake: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_INTAKE_THREADS))
+
+    async def take_in(self, store: Callable[..., Result], *arguments: object) -> Result:
+        """Workers' reports wait their turn, since more threads would only starve the readers."""
+        return await asyncio.get_running_loop().run_in_executor(self._intake, store, *arguments)
 
 
 async def _find_context(request: Request) -> Context:

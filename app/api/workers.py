@@ -39,13 +39,13 @@ async def _check_protocol(theirs: Annotated[int, Header(alias=PROTOCOL_HEADER)] 
 
 
 @router.post("/hosts/{host_id}/heartbeat", dependencies=[Depends(_check_protocol)])
-def report_host(
+async def report_host(
     context: AppContext,
     host_id: Annotated[str, Path(pattern=HOST_ID_PATTERN)],
     heartbeat: Heartbeat,
 ) -> HeartbeatReply:
     """A machine's devices and their newest samples, once a second."""
-    return heartbeats.record(context, host_id, heartbeat)
+    return await context.take_in(heartbeats.record, context, host_id, heartbeat)
 
 
 @router.post("/runs/{run_id}/claim", dependencies=[Depends(_check_protocol)])
@@ -55,11 +55,11 @@ def claim_run(context: AppContext, run_id: str, claim: Claim) -> Assignment:
 
 
 @router.post("/runs/{run_id}/attempts/{attempt}/events")
-def add_events(
+async def add_events(
     context: AppContext, person: Asker, run_id: str, attempt: AttemptNumber, batch: EventBatch
 ) -> Receipt:
     """Store events that are not stored yet, and renew the lease."""
-    return ingest.receive(context, run_id, attempt, batch, person)
+    return await context.take_in(ingest.receive, context, run_id, attempt, batch, person)
 
 
 @router.put("/runs/{run_id}/attempts/{attempt}/files", status_code=204)

@@ -40,7 +40,8 @@ def append(session: Session, additions: Mapping[str, Series]) -> None:
         return
     totals = select(ChunkRow.stream, func.count(), func.sum(ChunkRow.row_count))
     totals = totals.where(*_is_open(*additions)).group_by(ChunkRow.stream)
-    for stream, chunks, rows in session.execute(totals).all():
+    # Not through the session, which would first write the owner's row once more.
+    for stream, chunks, rows in session.connection().execute(totals).all():
         if chunks >= _MOST_OPEN_CHUNKS or rows + len(additions[stream]) >= _CHUNK_ROWS:
             additions[stream] = Series.join([*_take_open(session, stream), additions[stream]])
     _insert(session, additions, seal_all=False)
@@ -114,8 +115,8 @@ def _insert(session: Session, additions: Mapping[str, Series], *, seal_all: bool
         for stream, series in additions.items()
         for first in range(0, len(series), _CHUNK_ROWS)
     ]
-    if rows:
-        session.connection().execute(insert(ChunkRow), rows)
+    if rows:  # With RETURNING they go as one statement, and not as one each.
+        session.connection().execute(insert(ChunkRow).returning(ChunkRow.key), rows)
 
 
 def _as_chunk(stream: str, part: Series, must_seal: bool) -> dict[str, Any]:

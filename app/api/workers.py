@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fitscope import __version__
 from fitscope.app import heartbeats, ingest, run_files
 from fitscope.app.access.people import Asker
+from fitscope.app.api.quick_json import QuickJsonRoute
 from fitscope.app.context import AppContext
 from fitscope.app.queue import claims
 from fitscope.recording.protocol import (
@@ -23,7 +24,7 @@ from fitscope.recording.protocol import (
 )
 from fitscope.settings import HOST_ID_PATTERN
 
-router = APIRouter(tags=["workers"])
+router = APIRouter(tags=["workers"], route_class=QuickJsonRoute)
 
 AttemptNumber = Annotated[int, Path(ge=1, le=10**6)]
 

@@ -1,8 +1,8 @@
 """Stores streams of samples as columnar chunks.
 
 A chunk is a little-endian float64 matrix with the time in its first row, and `names` lists the
-other rows. New samples arrive as small open chunks, so that an append writes little. Each 1,024
-are sealed into one compressed chunk with a min/max roll-up, from which wide charts are drawn.
+other rows. New samples arrive as small open chunks, so that an append writes little. As those
+are merged, each 1,024 are sealed into a compressed chunk with a min/max roll-up, for wide charts.
 """
 
 import math
@@ -19,7 +19,7 @@ from fitscope.app.store.tables import ChunkRow
 
 _CHUNK_ROWS = 1024
 _ROLLUP_ROWS = 33
-_MOST_OPEN_CHUNKS = 32
+_OPEN_CHUNKS = range(12, 33)
 
 
 def run_samples(attempt_key: int) -> str:
@@ -42,7 +42,9 @@ def append(session: Session, additions: Mapping[str, Series]) -> None:
     totals = totals.where(*_is_open(*additions)).group_by(ChunkRow.stream)
     # Not through the session, which would first write the owner's row once more.
     for stream, chunks, rows in session.connection().execute(totals).all():
-        if chunks >= _MOST_OPEN_CHUNKS or rows + len(additions[stream]) >= _CHUNK_ROWS:
+        # Streams that began together would otherwise all be merged in the same second.
+        most_chunks = _OPEN_CHUNKS[zlib.crc32(stream.encode()) % len(_OPEN_CHUNKS)]
+        if chunks >= most_chunks or rows / 2 + len(additions[stream]) >= _CHUNK_ROWS:
             additions[stream] = Series.join([*_take_open(session, stream), additions[stream]])
     _insert(session, additions, seal_all=False)
 

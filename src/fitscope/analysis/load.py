@@ -33,6 +33,9 @@ class Load(Record):
     """How many samples the means are of."""
 
 
+_NAMES = tuple(Load.model_fields)
+
+
 class LoadTally(Record):
     sums: dict[str, tuple[float, int]] = {}
     peaks: dict[str, float] = {}
@@ -47,7 +50,7 @@ class LoadTally(Record):
             self.sums, self.has_trained = {}, True
         if clock := values.get("gpu_clock_mhz"):
             self.peaks["gpu_peak_clock_mhz"] = max(clock, self.peaks.get("gpu_peak_clock_mhz", 0))
-        for name in Load.model_fields:
+        for name in _NAMES:
             if (value := values.get(name)) is None:
                 continue
             if name in _PEAKS:

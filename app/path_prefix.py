@@ -6,7 +6,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # A user's text cannot match, since its quotation marks are escaped.
-_OWN_ADDRESS = re.compile(r'( (?:href|src|action|data-chart)=")(?=/)')
+_OWN_ADDRESS = re.compile(r'( (?:href|src|action|formaction|data-chart)=")(?=/)')
 
 
 def prefix_addresses(page: str, prefix: str) -> str:

@@ -47,6 +47,10 @@ def find_row(session: Session, run_id: str) -> RunRow:
     raise NotFoundError(f"There is no run {quoted(run_id)}.")
 
 
+def any_exist(session: Session) -> bool:
+    return session.scalar(select(RunRow.key).limit(1)) is not None
+
+
 def find_attempt(session: Session, run: RunRow, number: int) -> AttemptRow | None:
     query = select(AttemptRow).where(AttemptRow.run_key == run.key, AttemptRow.number == number)
     return session.scalar(query)

@@ -16,7 +16,7 @@ _GROUPS: list[tuple[set[Role], str]] = [
     ({"worker"}, "report_host claim_run"),
     ({"submitter", "worker"}, "add_events add_file"),
     ({"submitter"}, "submit_job start_job upload_script import_log paste_log request_checkup"),
-    ({"submitter"}, "rerun_job rerun_run profile_run tune_run time_model"),
+    ({"submitter"}, "start_example rerun_job rerun_run profile_run tune_run time_model"),
     # And then only what they own.
     ({"submitter"}, "cancel_job cancel_run delete_job delete_run delete_script"),
 ]

@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter
 
-from fitscope.app.pages import admin, compare, jobs, logs, new_job, runs, site
+from fitscope.app.pages import admin, compare, examples, jobs, logs, new_job, runs, site
 
 
 def build_router() -> APIRouter:
     router = APIRouter()
     # /jobs/new must come before /jobs/{id}.
-    for part in (site, new_job, jobs, runs, logs, compare, admin):
+    for part in (site, new_job, examples, jobs, runs, logs, compare, admin):
         router.include_router(part.router)
     return router

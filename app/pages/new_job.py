@@ -8,9 +8,10 @@ from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
 from fitscope import units
-from fitscope.app import devices, workloads
+from fitscope.app import devices, runs, workloads
 from fitscope.app.access.people import Asker, Person
 from fitscope.app.context import AppContext, Context
+from fitscope.app.pages.examples import EXAMPLES
 from fitscope.app.pages.job_form import KINDS_OF, PATH, UPLOAD, JobForm
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.problems import (
@@ -161,7 +162,10 @@ def _show(
         offered = workloads.list_recent(session, form.workload)
         data_sets = _list_data(session, form.data)
         found = devices.list_devices(session)
+        is_first_visit = not (request.query_params or form.errors or runs.any_exist(session))
     values = {
+        "examples": EXAMPLES,
+        "is_first_visit": is_first_visit,
         "form": form,
         "workloads": [
             chosen if chosen and chosen.id == each.id else each

@@ -3,15 +3,13 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from sqlalchemy import select
 
-from fitscope.app import devices
+from fitscope.app import devices, runs
 from fitscope.app.access import cookies
 from fitscope.app.access.people import Asker
 from fitscope.app.access.tokens import Secret
 from fitscope.app.context import AppContext
 from fitscope.app.pages.rendering import render, see
-from fitscope.app.store.tables import RunRow
 
 router = APIRouter()
 
@@ -19,7 +17,7 @@ router = APIRouter()
 @router.get("/")
 def front_page(context: AppContext, person: Asker) -> Response:
     with context.database.read() as session:
-        has_runs = session.scalar(select(RunRow.key).limit(1)) is not None
+        has_runs = runs.any_exist(session)
     return see("/jobs" if has_runs or not person.may_submit else "/jobs/new")
 
 

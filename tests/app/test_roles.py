@@ -20,7 +20,7 @@ ALLOWED = {
     "worker admin": "POST /hosts/*/heartbeat, POST /runs/*/claim",
     "submitter worker admin": "POST /runs/*/attempts/*/events, PUT /runs/*/attempts/*/files",
     "submitter admin": """POST /jobs, POST /jobs/new, POST /scripts, DELETE /scripts/*,
-        POST /logs, POST /logs/new, POST /devices/*/checkup,
+        POST /logs, POST /logs/new, POST /examples/*, POST /devices/*/checkup,
         POST /jobs/*/cancel, POST /jobs/*/rerun, DELETE /jobs/*, POST /jobs/*/delete,
         POST /runs/*/cancel, POST /runs/*/rerun, DELETE /runs/*, POST /runs/*/delete,
         POST /runs/*/profile, POST /runs/*/tune, POST /runs/*/latency""",

@@ -1,0 +1,68 @@
+"""Five common questions, each answered by one job on a built-in workload."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from fitscope.app import devices
+from fitscope.app.access.people import Asker
+from fitscope.app.context import AppContext
+from fitscope.app.pages.rendering import see
+from fitscope.app.problems import NotFoundError, quoted
+from fitscope.app.queue import planning
+from fitscope.app.queue.request import JobRequest
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Example:
+    question: str
+    does: str
+    request: dict[str, Any] = field(default_factory=dict)
+    compares_devices: bool = False
+
+
+EXAMPLES = {
+    "masked-rnn": Example(
+        "Why does my CPU beat my GPU?",
+        "Times a small RNN on each kind of device, at three batch sizes.",
+        {"batch_sizes": [32, 256, 1024], "epochs": 3, "repeats": 3},
+        compares_devices=True,
+    ),
+    "tabular-mlp": Example(
+        "Keras lists my GPU, so why does training crawl?",
+        "Tries a larger batch, and more steps per execution, on a classifier.",
+        {"batch_sizes": [10, 256], "steps_per_execution": [1, 32], "epochs": 3, "repeats": 3},
+    ),
+    "lstm-forecast": Example(
+        "Can my model predict in real time?",
+        "Times each way to call a forecaster, against a deadline of 20 ms.",
+        {"kind": "latency", "deadline_seconds": 0.02},
+        compares_devices=True,
+    ),
+    "char-lstm": Example(
+        "Why is my GPU's load 0%?",
+        "Trains a large LSTM at batch size 1, and says what holds it back.",
+    ),
+    "cifar-cnn": Example(
+        "Is my epoch time normal?",
+        "Trains the classic CIFAR-10 convnet, and shows where each epoch goes.",
+    ),
+}
+
+
+@router.post("/examples/{workload}")
+def start_example(context: AppContext, person: Asker, workload: str) -> Response:
+    if (example := EXAMPLES.get(workload)) is None:
+        raise NotFoundError(f"There is no example {quoted(workload)}.")
+    with context.database.read() as session:
+        kinds = sorted({each.kind for each in devices.list_devices(session) if each.online})
+    request = JobRequest(
+        workload=workload,
+        name=example.question,
+        devices=[*kinds] if example.compares_devices else [],
+        **example.request,
+    )
+    return see(f"/jobs/{planning.submit(context, request, person.name)}")

@@ -1,0 +1,24 @@
+import pytest
+
+from fitscope.app.pages.examples import EXAMPLES
+
+
+def test_only_an_empty_dashboard_opens_the_examples(lab):
+    assert 'id="examples" open' in lab.http.get("/", follow_redirects=True).text
+    lab.http.post("/examples/cifar-cnn")
+    page = lab.http.get("/jobs/new").text
+    assert 'id="examples" open' not in page
+    assert page.count('action="/examples/') == 5
+
+
+@pytest.mark.parametrize("workload", EXAMPLES)
+def test_an_example_is_queued_though_no_worker_has_reported(site, workload):
+    answer = site.http.post(f"/examples/{workload}", follow_redirects=False)
+    job = site.get(answer.headers["location"])
+    assert (job["workload"], job["status"]) == (workload, "queued")
+    assert job["name"] == EXAMPLES[workload].question
+
+
+def test_an_unknown_example_is_named(site):
+    answer = site.http.post("/examples/none")
+    assert (answer.status_code, "There is no example" in answer.text) == (404, True)

@@ -7,8 +7,9 @@ SOURCES := pyproject.toml constraints.txt
 HAS_DRIVER := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L >/dev/null 2>&1 && echo yes)
 PRODUCT := .venv/.installed-$(if $(HAS_DRIVER),cuda,cpu)
 OTHERS := .venv/others/keras2/.installed .venv/others/jax/.installed
+PEERS := $(foreach peer,mlflow tensorboard trackio,.venv/peers/$(peer)/.installed)
 
-.PHONY: run test test-tools lint gpu-check accuracy tuning-gains soak load secrets docs
+.PHONY: run test test-tools lint gpu-check bench accuracy tuning-gains soak load secrets docs
 
 run: $(PRODUCT)
 	@exec $(BIN)/fitscope serve $(if $(PORT),--port $(PORT))
@@ -30,6 +31,9 @@ lint: .venv/.installed-dev node_modules/.installed
 gpu-check: $(PRODUCT)
 	$(BIN)/python -m benchmarks.gpu_check
 
+bench: $(PRODUCT) .venv/.installed-dev $(PEERS) test-tools
+	$(BIN)/python -m benchmarks.budgets $(ARGS)
+
 accuracy: $(PRODUCT)
 	$(BIN)/python -m benchmarks.findings
 
@@ -44,6 +48,7 @@ secrets:
 
 docs: $(PRODUCT)
 	$(BIN)/python -m fitscope.analysis.rules.manual > docs/findings.md
+	$(BIN)/python -m fitscope.cli.reference > docs/reference.md
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fitscope needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
@@ -61,6 +66,10 @@ $(PRODUCT): $(SOURCES) | $(BIN)/uv
 .venv/others/%/.installed: tests/environments/%.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(if $(filter keras2,$*),3.11,$(BIN)/python) $(@D)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python -r $< && touch $@
+
+.venv/peers/%/.installed: benchmarks/budgets/peers.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python -c $< $* && touch $@
 
 node_modules/.installed: package.json
 	@command -v npm >/dev/null || { echo "Checking the JavaScript needs Node.js: sudo apt install npm"; exit 1; }

@@ -7,8 +7,8 @@ import pytest
 from fitscope.analysis.rules.manual import write_manual
 from fitscope.app.live.hub import NewsType
 from fitscope.app.queue.request import JobRequest
+from fitscope.cli.reference import write_reference
 from fitscope.recording.events import FailureKind
-from fitscope.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,7 +17,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("running.md", [f"FITSCOPE_{name.upper()}" for name in Settings.model_fields]),
         ("running.md", get_args(FailureKind)),
         ("rest.md", list(JobRequest.model_fields)),
         ("rest.md", get_args(NewsType)),
@@ -28,8 +27,11 @@ def test_every_name_is_documented(page, names):
     assert [name for name in names if f"`{name}`" not in text] == []
 
 
-def test_the_page_of_findings_is_as_make_docs_writes_it():
-    assert (ROOT / "docs" / "findings.md").read_text() == write_manual()
+@pytest.mark.parametrize(
+    ("page", "write"), [("findings.md", write_manual), ("reference.md", write_reference)]
+)
+def test_generated_pages_are_as_make_docs_writes_them(page, write):
+    assert (ROOT / "docs" / page).read_text() == write()
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():

@@ -25,21 +25,21 @@ class Settings(BaseSettings):
     port: int = Field(8600, ge=0, le=65535)
     """The port that the server listens on. 0 picks a free one."""
     url: str | None = None
-    """The server's address, for workers and commands. For a server, the one that people use."""
+    """The server's address, if not this data folder's. For a server, the one that people use."""
     token: str | None = Field(None, repr=False)
-    """The token to send, and a server's own. Without it, one is made in the data folder."""
+    """The token to send, and a server's admin token. Without it, one is made in the data folder."""
     worker_token: str | None = Field(None, repr=False)
-    """A token with the role of a worker, for machines that start together with the server."""
+    """A worker's token that a server accepts from its start. Without it, one is derived."""
     allowed_hosts: Annotated[list[str], NoDecode] = []
     """Host names that the server answers to, besides localhost and IP addresses."""
     database_url: str | None = Field(None, repr=False)
-    """A PostgreSQL or SQLite URL. Without it, SQLite in the data folder."""
+    """Such as `postgresql://user:password@host/fitscope`. Without it, SQLite in the data folder."""
     broker_url: str | None = Field(None, repr=False)
-    """A Redis URL. Without it, Celery's filesystem broker in the data folder."""
+    """Such as `redis://localhost:6379/0`. Without it, a filesystem broker in the data folder."""
     host_id: str | None = Field(None, pattern=HOST_ID_PATTERN)
-    """Names this machine in device ids. Without it, the host name."""
+    """Names the machine in device ids, if not its host name. Its containers should share one."""
     devices: Literal["all", "cpu", "gpu"] = "all"
-    """Which of this machine's devices get a worker."""
+    """`cpu` or `gpu` gives only those a worker. `CUDA_VISIBLE_DEVICES` chooses among cards."""
     python: str | None = None
     """The interpreter, or the environment's folder, that scripts run in. Without it, fitscope's."""
     lease_seconds: float = Field(20, ge=2)
@@ -49,7 +49,7 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = "text"
     """`json` also logs each request and each change of a run's status."""
     calibrate: bool = True
-    """Whether a run measures its device first, where that has not been done."""
+    """Whether a run measures its device first, if that has not been done. Some findings need it."""
 
     @field_validator("home")
     @classmethod

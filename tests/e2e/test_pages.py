@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.server import Server
+from tests.support.accessibility import serious_violations
 from tests.support.scripts import CLOCKED, ENDLESS_TRAINING, start
 
 LOAD = "document.getElementById('load')"
@@ -122,15 +123,16 @@ def test_upload_by_keyboard_and_users_text_stays_text(server, browse, tmp_path):
     assert server.api.get(path).status_code == 404
 
 
-def test_every_page_fits_a_phone_in_the_dark(server, browse):
+def test_every_page_is_accessible_and_fits_a_phone_in_the_dark(server, browse):
     job = server.submit(server.upload(CLOCKED), batch_sizes=[8, 64], epochs=2)
     server.finished(f"/jobs/{job['id']}")
     page = browse(server, viewport={"width": 360, "height": 740}, color_scheme="dark")
-    paths = ["/jobs/new", "/jobs", "/runs", "/devices", f"/jobs/{job['id']}"]
-    for path in [*paths, f"/runs/{job['runs'][0]['id']}"]:
+    paths = ["/jobs/new", "/jobs", "/runs", "/devices", "/logs/new", "/admin", "/sign-in"]
+    for path in [*paths, f"/jobs/{job['id']}", f"/runs/{job['runs'][0]['id']}"]:
         page.goto(path)
-        page.wait_for_function("() => [...document.querySelectorAll('.chart')].every(c => c.data)")
+        assert serious_violations(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
     assert page.evaluate(f"{LOAD}.layout.paper_bgcolor") == "#151a24"
     page.get_by_role("button", name="Switch between light and dark").click()
     page.wait_for_function(f"() => {LOAD}.layout.paper_bgcolor == '#ffffff'")
+    assert serious_violations(page) == []

@@ -1,0 +1,1 @@
+"""Measures each performance budget, beside the peers. `docs/performance.md` gives the method."""

@@ -1,0 +1,29 @@
+"""python -m benchmarks.budgets [PART ...], on an idle machine. It fails if a budget is missed."""
+
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+PARTS = (
+    *("step_cost", "sampler_cost", "liveness", "ingest", "chart"),
+    *("sweep", "run_list", "start", "growth"),
+)
+
+
+def main(parts: list[str]) -> str | None:
+    if unknown := set(parts) - set(PARTS):
+        return f"There is no part {unknown.pop()}. Choose among {', '.join(PARTS)}."
+    if len(parts) == 1:
+        with tempfile.TemporaryDirectory() as folder:
+            misses = import_module(f"{__package__}.{parts[0]}").measure(Path(folder))
+        return f"Missed: {'; '.join(misses)}." if misses else None
+    # A process for each, since a peer's threads would outlast its part.
+    command = [sys.executable, "-m", __package__]
+    failed = [part for part in parts if subprocess.call([*command, part])]
+    return f"Not all budgets hold in: {', '.join(failed)}." if failed else None
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:] or list(PARTS)))

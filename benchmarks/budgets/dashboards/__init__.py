@@ -1,0 +1,1 @@
+"""The dashboards that are compared, each on loopback and behind one interface."""

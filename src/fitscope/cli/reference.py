@@ -1,0 +1,52 @@
+"""Writes `docs/reference.md` from the commands and the settings themselves."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import typer
+
+from fitscope.cli.main import app
+from fitscope.settings import Settings
+
+_HEAD = """\
+# Commands and settings
+
+`make docs` writes this page from the code. `fitscope --version` shows the version, and
+`fitscope --install-completion` adds completion to your shell.
+"""
+
+
+def write_reference() -> str:
+    parts = [_HEAD, _settings(), *_commands(typer.main.get_command(app), "fitscope")]
+    return "\n".join(parts)
+
+
+def _settings() -> str:
+    rows = []
+    for name, field in Settings.model_fields.items():
+        default = "" if field.default in (None, []) else f"`{str(field.default).lower()}`"
+        rows.append(f"| `FITSCOPE_{name.upper()}` | {default} | {field.description} |\n")
+    head = "| Variable | Default | Meaning |\n|---|---|---|\n"
+    return f"## Settings\n\nA flag wins over its variable.\n\n{head}{''.join(rows)}"
+
+
+def _commands(command: Any, path: str) -> Iterator[str]:
+    if children := getattr(command, "commands", None):
+        for name, child in children.items():
+            yield from _commands(child, f"{path} {name}")
+        return
+    rows = [f"| `{_spell(each)}` | {each.help or ''} |\n" for each in command.params]
+    table = f"\n| Takes | Meaning |\n|---|---|\n{''.join(rows)}" if rows else ""
+    yield f"## {path}\n\n{command.help}\n{table}"
+
+
+def _spell(parameter: Any) -> str:
+    value = (parameter.metavar or parameter.name.upper()).replace("|", "\\|")
+    if parameter.param_type_name == "argument":
+        return str(value)
+    flags = ", ".join([*parameter.opts, *parameter.secondary_opts])
+    return flags if parameter.is_flag else f"{flags} {value}"
+
+
+if __name__ == "__main__":
+    print(write_reference(), end="")

@@ -1,10 +1,13 @@
 """python -m benchmarks.budgets [PART ...], on an idle machine. It fails if a budget is missed."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
+
+import fitscope
 
 PARTS = (
     *("step_cost", "sampler_cost", "liveness", "ingest", "chart"),
@@ -16,6 +19,8 @@ def main(parts: list[str]) -> str | None:
     if unknown := set(parts) - set(PARTS):
         return f"There is no part {unknown.pop()}. Choose among {', '.join(PARTS)}."
     if len(parts) == 1:
+        # As an installer does, and did for the peers.
+        compileall.compile_dir(Path(fitscope.__file__).parent, quiet=1)
         with tempfile.TemporaryDirectory() as folder:
             misses = import_module(f"{__package__}.{parts[0]}").measure(Path(folder))
         return f"Missed: {'; '.join(misses)}." if misses else None

@@ -96,7 +96,8 @@ class TensorBoard(Dashboard):
             with self._writers[run].as_default():
                 for row in tf.range(len(rows), dtype=tf.int64):
                     for column, name in enumerate(rows.names):
-                        tf.summary.scalar(name, values[column, row], first + row)
+                        with tf.name_scope(""):  # Or the tag would begin with "while/".
+                            tf.summary.scalar(name, values[column, row], first + row)
 
         values = tf.constant(rows.matrix[1:], tf.float32)
         if len(rows) > 100:

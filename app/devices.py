@@ -1,7 +1,7 @@
 """The devices that workers report, and their idle history."""
 
 import time
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -14,6 +14,8 @@ from fitscope.app.store.tables import DeviceRow, HostRow, RunRow
 from fitscope.hardware.metrics import METRICS
 from fitscope.recording.values import storable
 from fitscope.schemas import Device, HostCheckup
+
+Value = TypeVar("Value")
 
 HISTORY_SECONDS = 6 * 3600
 _SILENT_SECONDS = 10
@@ -111,7 +113,7 @@ def forget_old_samples(context: Context) -> None:
         series.forget(session, streams, before=time.time() - HISTORY_SECONDS)
 
 
-def known_columns(values: dict[str, float | None]) -> dict[str, float | None]:
+def known_columns(values: dict[str, Value]) -> dict[str, Value]:
     if values.keys() <= METRICS.keys():
         return values
     return {name: value for name, value in values.items() if name in METRICS}

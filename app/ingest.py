@@ -1,5 +1,6 @@
 """The one write path: stores a batch of a run's events, exactly once."""
 
+import math
 import time
 from contextlib import suppress
 from typing import Any
@@ -13,11 +14,11 @@ from fitscope.analysis.series import Series
 from fitscope.app import local_runs
 from fitscope.app.access.people import Person
 from fitscope.app.context import Context
-from fitscope.app.devices import known_columns
 from fitscope.app.live.hub import NewsType
 from fitscope.app.problems import NotFoundError
 from fitscope.app.queue import lifecycle, revival
 from fitscope.app.runs import find_attempt
+from fitscope.app.sample_intake import SampleIntake
 from fitscope.app.store import epochs, series
 from fitscope.app.store.tables import AttemptRow, FitRow, OutputRow, RunRow
 from fitscope.recording import events
@@ -52,7 +53,7 @@ def receive(
         if number == run.attempt:
             run.heard_at = time.time()
         if batch.after <= attempt.received:  # Otherwise the receipt sends the sender back.
-            _Intake(context, session, run, attempt).store(batch.events)
+            _Intake(context, session, run, attempt).store(batch)
         stop, pause = _stop_reason(run, attempt), context.pacing.run_pause_seconds
         return Receipt(received=attempt.received, stop=stop, pause_seconds=pause)
 
@@ -72,7 +73,7 @@ def give_up(context: Context, run_id: str, unless_heard_since: float) -> None:
                 kind="interrupted",
                 message=f"The run was interrupted: {silent} stopped answering.",
             )
-            _Intake(context, session, run, attempt, end).store([])
+            _Intake(context, session, run, attempt, end).store(EventBatch(after=0))
             run.given_up_at = time.time()
 
 
@@ -106,30 +107,24 @@ class _Intake:
         self._headline = Headline(**run.live) if self._is_current else Headline()
         self._particulars = Particulars.model_validate(attempt, from_attributes=True)
         self._end = end
-        self._samples: list[_Row] = []
         self._steps: list[_Row] = []
         self._epochs: list[tuple[int, Epoch]] = []
         self._output: list[dict[str, Any]] = []
         self._fits: dict[int, Fit] = {}
         self._has_output = self._has_progress = self._has_evidence = False
 
-    def store(self, batch: list[tuple[int, events.Event]]) -> None:
-        received = self._attempt.received
-        for number, event in batch:
-            if number > received:
-                received = number
-                self._take(number, _by_server_clock(event, self._attempt.clock_offset_seconds))
-        self._attempt.received = received
+    def store(self, batch: EventBatch) -> None:
+        samples = self._take_all(batch)
         for name, value in self._particulars.model_dump().items():
             setattr(self._attempt, name, value)
-        self._store_series()
+        self._store_series(samples)
         self._store_rows()
         if self._is_current:
             has_ended = self._end is not None or self._attempt.status != "running"
             if self._headline.is_stale(final=has_ended):
                 self._headline.summarise(epochs.timings(self._session, self._attempt.key))
             self._run.live = self._headline.model_dump(exclude_defaults=True)
-            if batch or self._end:
+            if batch.events or samples or self._end:
                 self._run.judged_by = None
         if self._has_progress:
             self._announce("progress", progress=self._headline.progress)
@@ -138,10 +133,25 @@ class _Intake:
         if self._end:
             lifecycle.end_attempt(self._context, self._session, self._run, self._attempt, self._end)
 
-    def _take(self, number: int, event: events.Event) -> None:
+    def _take_all(self, batch: EventBatch) -> Series:
+        """Returns the new samples."""
+        received, offset = self._attempt.received, self._attempt.clock_offset_seconds
+        intake = SampleIntake(self._headline, batch.samples, received)
+        for number, event in batch.events:
+            if number > received:
+                received = number
+                intake.take_packed(before=number)
+                self._take(number, _by_server_clock(event, offset), intake)
+        intake.take_packed(before=math.inf)
+        self._attempt.received = max([received, *batch.samples.numbers[-1:]])
+        if samples := intake.to_series(offset):
+            self._particulars.timeline.reach(float(samples.time[-1]))
+        return samples
+
+    def _take(self, number: int, event: events.Event, samples: SampleIntake) -> None:
         self._particulars.take(event)
         if isinstance(event, events.SampleEvent):
-            self._take_sample(event)
+            samples.take_event(event)
         elif isinstance(event, events.ProgressEvent):
             self._take_progress(event)
         elif isinstance(event, events.EpochEvent):
@@ -171,13 +181,6 @@ class _Intake:
         if is_placing and self._run.source != "queue":
             local_runs.place(self._run, self._attempt, self._particulars.environment, weights)
 
-    def _take_sample(self, event: events.SampleEvent) -> None:
-        values = known_columns(event.values)
-        self._headline.add_sample(values)
-        if (peak := self._headline.framework_peak_bytes) is not None:
-            values = values | {"framework_peak_bytes": peak}
-        self._samples.append((event.time, values))
-
     def _take_progress(self, event: events.ProgressEvent) -> None:
         progress = Progress(**event.model_dump())
         if progress.step_seconds is not None:
@@ -186,10 +189,10 @@ class _Intake:
         self._headline.add_progress(progress)
         self._has_progress = True
 
-    def _store_series(self) -> None:
-        key = self._attempt.key
-        streams = {series.run_samples(key): self._samples, series.run_steps(key): self._steps}
-        additions = {stream: Series.from_rows(rows) for stream, rows in streams.items() if rows}
+    def _store_series(self, samples: Series) -> None:
+        key, steps = self._attempt.key, Series.from_rows(self._steps)
+        streams = {series.run_samples(key): samples, series.run_steps(key): steps}
+        additions = {stream: new for stream, new in streams.items() if new}
         series.append(self._session, additions)
         for new in additions.values():
             self._announce("samples", columns=new.thin(500).to_columns())

@@ -26,6 +26,6 @@ def test_readings_become_findings(driver, child, before, during, expected):
     ):
         driver.set(0, **state)
         for _ in range(12):
-            readings = {k: v for k, v in child.read().values.items() if k.startswith("gpu_")}
+            readings = {k: [v] for k, v in child.read().values.items() if k.startswith("gpu_")}
             tally.add(readings, is_training=bool(is_training))
     assert problems(constructed(load=tally.to_load())) == expected

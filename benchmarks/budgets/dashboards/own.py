@@ -13,9 +13,11 @@ from pydantic_core import to_json
 from benchmarks.budgets.dashboards.dashboard import TOKEN, Dashboard, records
 from benchmarks.server import FITSCOPE
 from fitscope.analysis.series import Series
+from fitscope.recording.shipper import BATCH_BYTES
 
 Event = dict[str, Any]
 
+_EVENTS = "/api/v1/runs/{}/attempts/1/events"
 _EVENTS_A_BATCH = 2000
 
 
@@ -40,7 +42,17 @@ class Fitscope(Dashboard):
         return run
 
     def prepare(self, run: str, rows: Series, first: int) -> Callable[[], object]:
-        return self.prepare_events(run, sample_events(rows))
+        """In columns, as many at a time as a worker takes from its journal."""
+        size = BATCH_BYTES // len(to_json(sample_events(rows.rows(0, 1))))
+        bodies = []
+        for start in range(0, len(rows), size):
+            columns = rows.rows(start, start + size).to_columns()
+            times, after = columns.pop("time"), self._sent[run]
+            self._sent[run] += len(times)
+            numbers = [*range(after + 1, self._sent[run] + 1)]
+            samples = {"numbers": numbers, "time": times, "values": columns}
+            bodies.append(to_json({"after": after, "samples": samples}))
+        return self._post_all(_EVENTS.format(run), bodies)
 
     def prepare_events(
         self, run: str, events: list[Event], size: int = _EVENTS_A_BATCH
@@ -51,7 +63,7 @@ class Fitscope(Dashboard):
             after = self._sent[run]
             bodies.append(to_json({"after": after, "events": list(enumerate(part, after + 1))}))
             self._sent[run] += len(part)
-        return self._post_all(f"/api/v1/runs/{run}/attempts/1/events", bodies)
+        return self._post_all(_EVENTS.format(run), bodies)
 
     def fetch_chart(self, run: str, column: str, **window: float) -> httpx.Response:
         return self.http.get(f"/api/v1/runs/{run}/charts/load", params=window)

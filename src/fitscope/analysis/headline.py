@@ -1,9 +1,9 @@
 """A run's headline figures, which are stored with it so that lists never read epochs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from fitscope.analysis.load import LoadTally
+from fitscope.analysis.load import Columns, LoadTally
 from fitscope.analysis.timing import TimedEpoch, Timing, main_stage, project, summarise
 from fitscope.recording.measurements import Epoch, Fit, Progress, Projection
 from fitscope.recording.values import Record
@@ -40,10 +40,10 @@ class Headline(Record):
         if not self.epochs_done:
             self.batch_size = fit.settings.batch_size
 
-    def add_sample(self, values: Mapping[str, float | None]) -> None:
+    def add_samples(self, columns: Columns) -> None:
         at = self.progress  # The first step compiles, which is no training load.
         is_training = at is not None and (at.step > 0 or at.epoch > self.first_epoch)
-        self.load.add(values, is_training=is_training)
+        self.load.add(columns, is_training=is_training)
 
     def add_projection(self, projection: Projection) -> None:
         self.projection = Projection(**projection.model_dump())

@@ -1,8 +1,10 @@
 """A run's load in a few figures, gathered as its samples arrive."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fitscope.recording.values import Record
+
+Columns = Mapping[str, Sequence[float | None]]
 
 _PEAKS = ("process_memory_bytes", "gpu_memory_used_bytes")
 
@@ -43,23 +45,24 @@ class LoadTally(Record):
     gpu_percent_before: float | None = None
     throttle_reasons: int | None = None
 
-    def add(self, values: Mapping[str, float | None], *, is_training: bool) -> None:
+    def add(self, columns: Columns, *, is_training: bool) -> None:
         if is_training and not self.has_trained:
             total, count = self.sums.get("gpu_percent", (0, 0))
             self.gpu_percent_before = total / count if count else None
             self.sums, self.has_trained = {}, True
-        if clock := values.get("gpu_clock_mhz"):
-            self.peaks["gpu_peak_clock_mhz"] = max(clock, self.peaks.get("gpu_peak_clock_mhz", 0))
         for name in _NAMES:
-            if (value := values.get(name)) is None:
+            if not (known := [value for value in columns.get(name, ()) if value is not None]):
                 continue
+            if name == "gpu_clock_mhz" and any(known):
+                self._raise_peak("gpu_peak_clock_mhz", known)
             if name in _PEAKS:
-                self.peaks[name] = max(value, self.peaks.get(name, 0))
+                self._raise_peak(name, known)
             elif name == "gpu_throttle_reasons":
-                self.throttle_reasons = (self.throttle_reasons or 0) | int(value) % 2**32
+                for reasons in set(known):
+                    self.throttle_reasons = (self.throttle_reasons or 0) | int(reasons) % 2**32
             elif is_training == self.has_trained:
                 total, count = self.sums.get(name, (0, 0))
-                self.sums[name] = total + value, count + 1
+                self.sums[name] = sum(known, total), count + len(known)
 
     def to_load(self) -> Load:
         means = {name: total / count for name, (total, count) in self.sums.items()}
@@ -70,3 +73,10 @@ class LoadTally(Record):
             "gpu_throttle_reasons": self.throttle_reasons,
         }
         return Load.model_validate(means | self.peaks | rest)
+
+    def _raise_peak(self, name: str, values: list[float]) -> None:
+        self.peaks[name] = max(max(values), self.peaks.get(name, 0))
+
+
+def as_columns(sample: Mapping[str, float | None]) -> Columns:
+    return {name: (value,) for name, value in sample.items()}

@@ -6,6 +6,7 @@ from typing import Any
 
 from fitscope.analysis.diagnosis import judge
 from fitscope.analysis.headline import Headline
+from fitscope.analysis.load import as_columns
 from fitscope.analysis.location import Location, locate
 from fitscope.analysis.particulars import Particulars
 from fitscope.recording import events
@@ -35,7 +36,7 @@ class _State:
         self.particulars.take(event)
         match event:
             case events.SampleEvent():
-                self.headline.add_sample(event.values)
+                self.headline.add_samples(as_columns(event.values))
             case events.ProgressEvent():
                 self.headline.add_progress(Progress(**event.model_dump()))
             case events.EpochEvent():

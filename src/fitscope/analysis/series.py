@@ -19,9 +19,14 @@ class Series:
     @classmethod
     def from_rows(cls, rows: Sequence[tuple[float, Mapping[str, float | None]]]) -> "Series":
         names = tuple(dict.fromkeys(name for _, values in rows for name in values))
-        columns: list[list[float | None]] = [[time for time, _ in rows]]
-        columns += ([values.get(name) for _, values in rows] for name in names)
-        return cls(names, np.array(columns, dtype=np.float64))._in_order()
+        columns = {name: [values.get(name) for _, values in rows] for name in names}
+        return cls.from_columns([time for time, _ in rows], columns)
+
+    @classmethod
+    def from_columns(
+        cls, time: Sequence[float], columns: Mapping[str, Sequence[float | None]]
+    ) -> "Series":
+        return cls(tuple(columns), np.array([time, *columns.values()], np.float64))._in_order()
 
     @classmethod
     def join(cls, parts: Sequence["Series"]) -> "Series":

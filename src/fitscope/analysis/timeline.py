@@ -16,7 +16,7 @@ class Timeline(Record):
 
     def take(self, event: events.Event) -> None:
         if not isinstance(event, events.EndEvent):
-            self.latest_at = max(event.time, self.latest_at or 0)
+            self.reach(event.time)
         if isinstance(event, events.FitEvent) and event.fit > self.last_fit:
             self.last_fit = event.fit
             self.first_use_at = self.first_use_at or event.time
@@ -27,6 +27,9 @@ class Timeline(Record):
             self.open_fit = None
         elif isinstance(event, events.CallsEvent) and self.first_use_at is None:
             self.first_use_at = event.time - sum(each.seconds or 0 for each in event.calls.values())
+
+    def reach(self, time: float) -> None:
+        self.latest_at = max(time, self.latest_at or 0)
 
     @property
     def seconds_in_fits(self) -> float:

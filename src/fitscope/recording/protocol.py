@@ -1,11 +1,13 @@
 """What workers and the server say to each other over HTTP."""
 
-from typing import Annotated, Literal
+import operator
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from fitscope.recording.checkup import Checkup, CheckupState
-from fitscope.recording.events import Event, OtherProcess
+from fitscope.recording.events import Event, OtherProcess, SampleEvent
 from fitscope.recording.overrides import DeviceKind, Overrides
 from fitscope.recording.values import Count, Json, Record, Seconds, Text, UnixTime
 from fitscope.workloads.limits import Kind
@@ -24,6 +26,7 @@ MAX_FILES = 1000
 DeviceId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
 Sentence = Annotated[Text, Field(max_length=4000)]
 StopReason = Literal["cancelled", "superseded"]
+_Column = Annotated[list[float | None], Field(max_length=MAX_EVENTS, fail_fast=True)]
 
 
 class DeviceSample(Record):
@@ -95,11 +98,46 @@ class Assignment(Record):
     time_limit_seconds: float | None = None
 
 
+class PackedSamples(Record):
+    """Sample events as columns of equal length, which are far quicker to store."""
+
+    numbers: list[Count] = Field([], max_length=MAX_EVENTS, fail_fast=True)
+    """Their event numbers, rising. These place them among the batch's other events."""
+    time: list[UnixTime] = Field([], max_length=MAX_EVENTS, fail_fast=True)
+    values: dict[str, _Column] = Field({}, max_length=200)
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if any(len(column) != len(self.numbers) for column in (self.time, *self.values.values())):
+            raise ValueError("Each column must be as long as `numbers`.")
+        if not all(map(operator.lt, self.numbers, self.numbers[1:])):
+            raise ValueError("`numbers` must rise.")
+        return self
+
+
 class EventBatch(Record):
     after: Count
     """The number of the last event that the sender believes has arrived, or 0."""
     events: list[tuple[Count, Event]] = Field([], max_length=MAX_EVENTS)
     """Each event with its number, which is the journal's length once it was written."""
+    samples: PackedSamples = Field(default_factory=PackedSamples)
+
+    @classmethod
+    def pack(cls, after: int, events: Iterable[tuple[int, Event]]) -> Self:
+        """Samples that carry nothing but readings go as columns."""
+        plain, others = {}, []
+        for number, event in events:
+            if isinstance(event, SampleEvent) and not (event.unavailable or event.other_processes):
+                plain[number] = event
+            else:
+                others.append((number, event))
+        names = dict.fromkeys(name for each in plain.values() for name in each.values)
+        samples = PackedSamples.model_construct(
+            numbers=list(plain),
+            time=[each.time for each in plain.values()],
+            values={name: [each.values.get(name) for each in plain.values()] for name in names},
+        )
+        return cls.model_construct(after=after, events=others, samples=samples)
 
 
 class Receipt(Record):

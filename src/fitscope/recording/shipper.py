@@ -7,7 +7,7 @@ from fitscope.recording.events import EndEvent, Event
 from fitscope.recording.protocol import EventBatch, Receipt
 from fitscope.recording.reader import read_events
 
-_BATCH_BYTES = 2**20
+BATCH_BYTES = 2**20
 
 
 class Shipper:
@@ -26,9 +26,9 @@ class Shipper:
         """
         while self._farewell is None:  # Starting again would bring a deleted local run back.
             # While the server is away, each try must cost little: ask with one event only.
-            events, more = self._next_events(hold_end, _BATCH_BYTES if self._is_heard else 0)
+            events, more = self._next_events(hold_end, BATCH_BYTES if self._is_heard else 0)
             self._is_heard = False
-            batch = EventBatch.model_construct(after=self._received, events=events)
+            batch = EventBatch.pack(self._received, events)
             receipt = self._connection.post(self._path, batch, Receipt)
             self._is_heard = True
             expected = events[-1][0] if events else self._received

@@ -12,7 +12,6 @@ from fitscope.app.static_files import folder_of
 from fitscope.app.templates import fill
 from fitscope.charts import load
 from fitscope.charts.comparison import Name, comparison_figure
-from fitscope.client.table import Table
 from fitscope.schemas import Run
 
 Form = Literal["html", "csv", "json"]
@@ -27,6 +26,8 @@ def export(
     if form == "json":
         return compared.model_dump_json(indent=1)
     if form == "csv":
+        from fitscope.client.table import Table  # The client is slow to import.
+
         return Table.of_cells(compared.comparison.cells).to_csv()
     figures = {
         name: comparison_figure(name, compared.comparison, compared.runs, "light")

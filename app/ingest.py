@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from sqlalchemy import insert
@@ -28,6 +29,7 @@ from fitscope.recording.values import on_the_calendar
 from fitscope.schemas import MeasuredEpoch
 
 _MOST_ANNOUNCED_EPOCHS = 100
+_MOST_ANNOUNCED_SAMPLES = 500
 
 _Row = tuple[float, dict[str, float | None]]
 
@@ -89,6 +91,10 @@ def _by_server_clock(event: events.Event, offset_seconds: float | None) -> event
         if isinstance(event, events.EpochEvent) and event.started_at:
             event.started_at = on_the_calendar(event.started_at + offset_seconds)
     return event
+
+
+def _for_viewers(new: Series) -> dict[str, list[float | None]]:
+    return new.thin(_MOST_ANNOUNCED_SAMPLES).to_columns()
 
 
 class _Intake:
@@ -195,7 +201,7 @@ class _Intake:
         additions = {stream: new for stream, new in streams.items() if new}
         series.append(self._session, additions)
         for new in additions.values():
-            self._announce("samples", columns=new.thin(500).to_columns())
+            self._announce("samples", columns=partial(_for_viewers, new))
 
     def _store_rows(self) -> None:
         session, key = self._session, self._attempt.key

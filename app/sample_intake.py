@@ -1,10 +1,14 @@
 """Gathers a batch's samples, whether they came as events or as columns."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
 
 from fitscope.analysis.headline import Headline
 from fitscope.analysis.load import as_columns
-from fitscope.analysis.series import Series
+from fitscope.analysis.series import Floats, Series
 from fitscope.app.devices import known_columns
 from fitscope.recording.events import SampleEvent
 from fitscope.recording.protocol import PackedSamples
@@ -18,9 +22,9 @@ class SampleIntake:
 
     def __init__(self, headline: Headline, packed: PackedSamples, received: int) -> None:
         self._headline, self._packed = headline, packed
-        self._columns = known_columns(packed.values)
+        self._columns = {name: _unpack(each) for name, each in known_columns(packed.values).items()}
         self._first = self._next = bisect_right(packed.numbers, received)
-        self._peaks: list[float | None] = []
+        self._peaks = np.full(len(packed.numbers), np.nan)
         self._rows: list[tuple[float, dict[str, float | None]]] = []
 
     def take_event(self, event: SampleEvent) -> None:
@@ -34,9 +38,10 @@ class SampleIntake:
         """Those whose numbers come before that one."""
         start, stop = self._next, bisect_left(self._packed.numbers, before)
         if stop > start:
-            columns = {name: column[start:stop] for name, column in self._columns.items()}
-            self._headline.add_samples(columns)
-            self._peaks += [self._headline.framework_peak_bytes] * (stop - start)
+            self._headline.add_samples(
+                {name: _known(column[start:stop]) for name, column in self._columns.items()}
+            )
+            self._peaks[start:stop] = self._headline.framework_peak_bytes
             self._next = stop
 
     def to_series(self, clock_offset_seconds: float | None) -> Series:
@@ -46,7 +51,16 @@ class SampleIntake:
             if clock_offset_seconds:
                 time = [on_the_calendar(each + clock_offset_seconds) for each in time]
             columns = {name: column[self._first :] for name, column in self._columns.items()}
-            if self._peaks[-1] is not None:
-                columns[_PEAK] = self._peaks
+            if not np.isnan(self._peaks[-1]):
+                columns[_PEAK] = self._peaks[self._first :]
             parts.append(Series.from_columns(time, columns))
         return Series.join(parts)
+
+
+def _unpack(column: bytes) -> Floats:
+    values = np.frombuffer(column, "<f8")
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _known(column: Floats) -> Sequence[float]:
+    return cast("Sequence[float]", column[~np.isnan(column)].data)  # A view, quicker than a list.

@@ -76,7 +76,10 @@ class Hub:
         return len(self._streams)
 
     def announce(self, session: Session, news_type: NewsType, **fields: Any) -> None:
-        """Tell the streams once the session has committed."""
+        """Tell the streams once the session has committed.
+
+        A field that is costly can be a function, which is called only if anyone listens.
+        """
         if self not in session.info:
             session.info[self] = []
             after_commit(session, lambda: self._publish(session.info[self]))
@@ -121,5 +124,6 @@ class Hub:
 
 
 def _encode(news_type: NewsType, fields: dict[str, Any]) -> News:
-    text = b"event: %s\ndata: %s\n\n" % (news_type.encode(), to_json(fields))
+    values = {name: value() if callable(value) else value for name, value in fields.items()}
+    text = b"event: %s\ndata: %s\n\n" % (news_type.encode(), to_json(values))
     return News(news_type, text, fields.get("run_id"), fields.get("job_id"))

@@ -6,11 +6,11 @@ are merged, each 1,024 are sealed into a compressed chunk with a min/max roll-up
 """
 
 import math
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib as zlib  # The same format, in a third of the time.
 from sqlalchemy import ColumnElement, delete, func, insert, select
 from sqlalchemy.orm import Session
 

@@ -90,6 +90,11 @@ class Settings(BaseSettings):
         return urlsplit(self.url or "").path
 
     @property
+    def outbox(self) -> Path:
+        """Where local runs wait for a server."""
+        return self.home / "outbox"
+
+    @property
     def calibration_folder(self) -> str:
         """Empty, for the probe, when calibration is off."""
         return str(self.home / "calibration") if self.calibrate else ""

@@ -1,5 +1,7 @@
 """Samples sent as columns must be stored just as they are when sent as events."""
 
+from base64 import b64encode
+
 import pytest
 from pydantic import TypeAdapter
 
@@ -61,10 +63,11 @@ def test_they_count_the_same_however_they_are_cut_and_sent_again(lab):
 
 
 @pytest.mark.parametrize(
-    ("numbers", "column", "message"), [([1, 2], [5], "as long as"), ([2, 2], [5, 6], "must rise")]
+    ("numbers", "column", "message"),
+    [([1, 2], bytes(15), "as long as"), ([2, 2], bytes(16), "must rise")],
 )
 def test_misshapen_columns_are_refused(site, numbers, column, message):
-    packed = {"numbers": numbers, "time": [1, 2], "values": {"cpu_percent": column}}
+    packed = {"numbers": numbers, "time": [1, 2], "values": {"cpu_mhz": b64encode(column).decode()}}
     answer = site.http.post(f"{API}/runs/a/attempts/1/events", json={"after": 0, "samples": packed})
     assert answer.status_code == 422
     assert message in answer.json()["detail"]

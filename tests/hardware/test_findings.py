@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from fitscope.analysis.load import LoadTally
+from fitscope.analysis.load import LoadTally, as_columns
 from tests.analysis.test_rules_constructed import constructed, problems
 
 
@@ -26,6 +26,6 @@ def test_readings_become_findings(driver, child, before, during, expected):
     ):
         driver.set(0, **state)
         for _ in range(12):
-            readings = {k: [v] for k, v in child.read().values.items() if k.startswith("gpu_")}
-            tally.add(readings, is_training=bool(is_training))
+            readings = {k: v for k, v in child.read().values.items() if k.startswith("gpu_")}
+            tally.add(as_columns(readings), is_training=bool(is_training))
     assert problems(constructed(load=tally.to_load())) == expected

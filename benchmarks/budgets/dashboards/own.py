@@ -13,7 +13,8 @@ from pydantic_core import to_json
 from benchmarks.budgets.dashboards.dashboard import TOKEN, Dashboard, records
 from benchmarks.server import FITSCOPE
 from fitscope.analysis.series import Series
-from fitscope.recording.shipper import BATCH_BYTES
+from fitscope.recording.protocol import EventBatch, PackedSamples
+from fitscope.recording.shipper import BATCH_EVENTS
 
 Event = dict[str, Any]
 
@@ -43,15 +44,16 @@ class Fitscope(Dashboard):
 
     def prepare(self, run: str, rows: Series, first: int) -> Callable[[], object]:
         """In columns, as many at a time as a worker takes from its journal."""
-        size = BATCH_BYTES // len(to_json(sample_events(rows.rows(0, 1))))
         bodies = []
-        for start in range(0, len(rows), size):
-            columns = rows.rows(start, start + size).to_columns()
-            times, after = columns.pop("time"), self._sent[run]
-            self._sent[run] += len(times)
-            numbers = [*range(after + 1, self._sent[run] + 1)]
-            samples = {"numbers": numbers, "time": times, "values": columns}
-            bodies.append(to_json({"after": after, "samples": samples}))
+        for start in range(0, len(rows), BATCH_EVENTS):
+            part, after = rows.rows(start, start + BATCH_EVENTS), self._sent[run]
+            self._sent[run] += len(part)
+            samples = PackedSamples.model_construct(
+                numbers=[*range(after + 1, self._sent[run] + 1)],
+                time=part.time.tolist(),
+                values={name: part.column(name).astype("<f8").tobytes() for name in part.names},
+            )
+            bodies.append(to_json(EventBatch(after=after, samples=samples)))
         return self._post_all(_EVENTS.format(run), bodies)
 
     def prepare_events(

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from fitscope.recording.values import Record
 
-Columns = Mapping[str, Sequence[float | None]]
+Columns = Mapping[str, Sequence[float]]
+"""The known values of some samples, by name."""
 
 _PEAKS = ("process_memory_bytes", "gpu_memory_used_bytes")
 
@@ -51,7 +52,7 @@ class LoadTally(Record):
             self.gpu_percent_before = total / count if count else None
             self.sums, self.has_trained = {}, True
         for name in _NAMES:
-            if not (known := [value for value in columns.get(name, ()) if value is not None]):
+            if not (known := columns.get(name)):
                 continue
             if name == "gpu_clock_mhz" and any(known):
                 self._raise_peak("gpu_peak_clock_mhz", known)
@@ -74,9 +75,9 @@ class LoadTally(Record):
         }
         return Load.model_validate(means | self.peaks | rest)
 
-    def _raise_peak(self, name: str, values: list[float]) -> None:
+    def _raise_peak(self, name: str, values: Sequence[float]) -> None:
         self.peaks[name] = max(max(values), self.peaks.get(name, 0))
 
 
 def as_columns(sample: Mapping[str, float | None]) -> Columns:
-    return {name: (value,) for name, value in sample.items()}
+    return {name: (value,) for name, value in sample.items() if value is not None}

@@ -24,7 +24,7 @@ class Series:
 
     @classmethod
     def from_columns(
-        cls, time: Sequence[float], columns: Mapping[str, Sequence[float | None]]
+        cls, time: Sequence[float], columns: Mapping[str, Sequence[float | None] | Floats]
     ) -> "Series":
         return cls(tuple(columns), np.array([time, *columns.values()], np.float64))._in_order()
 
@@ -104,9 +104,8 @@ def _extremes(matrix: Floats, spans: int) -> Floats:
     high = np.fmax.reduceat(matrix, starts, axis=1)
 
     def first_place(of: Floats) -> NDArray[np.int32]:
-        places = np.arange(length, dtype=np.int32)
-        found = np.where(matrix == np.repeat(of, sizes, axis=1), places, np.int32(length))
-        return np.asarray(np.minimum.reduceat(found, starts, axis=1))
+        found = (matrix == np.repeat(of, sizes, axis=1)) * np.arange(length, 0, -1, np.int32)
+        return np.asarray(length - np.maximum.reduceat(found, starts, axis=1))
 
     rising = first_place(low) <= first_place(high)
     pairs = np.stack([np.where(rising, low, high), np.where(rising, high, low)], axis=2)

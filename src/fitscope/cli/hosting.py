@@ -1,5 +1,6 @@
 """The commands that start a server and workers."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -19,6 +20,7 @@ def serve(
     python: Python = None,
 ) -> None:
     """Start the dashboard, with workers for this machine's devices."""
+    gc.disable()  # Imports leave little garbage. The server turns it on again.
     from fitscope.cli.serve import run_server
     from fitscope.settings import load_settings
 

@@ -22,7 +22,7 @@ class LocalFolder:
     ) -> None:
         """Raises FitscopeError if nothing can be recorded there."""
         self.run_id = secrets.token_hex(6)
-        self.path = settings.make_folder("outbox", self.run_id)
+        self.path = settings.make_folder(settings.outbox.name, self.run_id)
         self.journal = self.path / JOURNAL
         self.spec = self.path / "spec.json"
         self._reserve = self.path / "reserve"

@@ -17,14 +17,10 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 1
 
 
-def outbox_of(settings: Settings) -> Path:
-    return settings.home / "outbox"
-
-
 def deliver_outbox(settings: Settings, connection: Connection) -> list[str]:
     """Returns the ids of the runs delivered. Raises ServerError if the server takes nothing."""
     delivered = []
-    for journal in _oldest_first(outbox_of(settings)):
+    for journal in _oldest_first(settings.outbox):
         folder = journal.parent
         # Its run is still going, or another process has just delivered it.
         with suppress(BlockingIOError, FileNotFoundError), own(folder, wait=False):
@@ -49,12 +45,12 @@ def deliver_until(settings: Settings, stop: threading.Event) -> None:
     connection, last_error = None, ""
     while not stop.is_set():
         try:
-            if _oldest_first(outbox_of(settings)):
+            if _oldest_first(settings.outbox):
                 connection = connection or Connection.from_settings(settings)
                 deliver_outbox(settings, connection)
         except (ServerError, OSError) as error:
             if str(error) != last_error and not stop.is_set():
-                logger.warning("Local runs wait in %s: %s", outbox_of(settings), error)
+                logger.warning("Local runs wait in %s: %s", settings.outbox, error)
             last_error = str(error)
         stop.wait(_POLL_SECONDS)
 

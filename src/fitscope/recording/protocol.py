@@ -1,10 +1,12 @@
 """What workers and the server say to each other over HTTP."""
 
+import math
 import operator
+import struct
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeGuard
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from fitscope.recording.checkup import Checkup, CheckupState
 from fitscope.recording.events import Event, OtherProcess, SampleEvent
@@ -26,7 +28,7 @@ MAX_FILES = 1000
 DeviceId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
 Sentence = Annotated[Text, Field(max_length=4000)]
 StopReason = Literal["cancelled", "superseded"]
-_Column = Annotated[list[float | None], Field(max_length=MAX_EVENTS, fail_fast=True)]
+_Column = Annotated[bytes, Field(max_length=8 * MAX_EVENTS)]
 
 
 class DeviceSample(Record):
@@ -101,14 +103,18 @@ class Assignment(Record):
 class PackedSamples(Record):
     """Sample events as columns of equal length, which are far quicker to store."""
 
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
     numbers: list[Count] = Field([], max_length=MAX_EVENTS, fail_fast=True)
     """Their event numbers, rising. These place them among the batch's other events."""
     time: list[UnixTime] = Field([], max_length=MAX_EVENTS, fail_fast=True)
     values: dict[str, _Column] = Field({}, max_length=200)
+    """Each is little-endian float64, with NaN for unknown, in base64."""
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
-        if any(len(column) != len(self.numbers) for column in (self.time, *self.values.values())):
+        lengths = {len(self.time), *(len(column) / 8 for column in self.values.values())}
+        if lengths != {len(self.numbers)}:
             raise ValueError("Each column must be as long as `numbers`.")
         if not all(map(operator.lt, self.numbers, self.numbers[1:])):
             raise ValueError("`numbers` must rise.")
@@ -124,10 +130,9 @@ class EventBatch(Record):
 
     @classmethod
     def pack(cls, after: int, events: Iterable[tuple[int, Event]]) -> Self:
-        """Samples that carry nothing but readings go as columns."""
         plain, others = {}, []
         for number, event in events:
-            if isinstance(event, SampleEvent) and not (event.unavailable or event.other_processes):
+            if is_packable(event):
                 plain[number] = event
             else:
                 others.append((number, event))
@@ -135,9 +140,19 @@ class EventBatch(Record):
         samples = PackedSamples.model_construct(
             numbers=list(plain),
             time=[each.time for each in plain.values()],
-            values={name: [each.values.get(name) for each in plain.values()] for name in names},
+            values={name: _pack_column(plain.values(), name) for name in names},
         )
         return cls.model_construct(after=after, events=others, samples=samples)
+
+
+def is_packable(event: Event) -> TypeGuard[SampleEvent]:
+    """Whether it is a sample that carries nothing but readings."""
+    return isinstance(event, SampleEvent) and not (event.unavailable or event.other_processes)
+
+
+def _pack_column(samples: Iterable[SampleEvent], name: str) -> bytes:
+    values = [math.nan if (value := each.values.get(name)) is None else value for each in samples]
+    return struct.pack(f"<{len(values)}d", *values)
 
 
 class Receipt(Record):

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from fitscope.connection import Connection
 from fitscope.recording.events import EndEvent, Event
-from fitscope.recording.protocol import EventBatch, Receipt
+from fitscope.recording.protocol import EventBatch, Receipt, is_packable
 from fitscope.recording.reader import read_events
 
-BATCH_BYTES = 2**20
+BATCH_EVENTS = 10_000
+_BATCH_BYTES = 2**20
+"""Of the events that are not packed, which take far longer to store."""
 
 
 class Shipper:
@@ -26,7 +28,7 @@ class Shipper:
         """
         while self._farewell is None:  # Starting again would bring a deleted local run back.
             # While the server is away, each try must cost little: ask with one event only.
-            events, more = self._next_events(hold_end, BATCH_BYTES if self._is_heard else 0)
+            events, more = self._next_events(hold_end, BATCH_EVENTS if self._is_heard else 1)
             self._is_heard = False
             batch = EventBatch.pack(self._received, events)
             receipt = self._connection.post(self._path, batch, Receipt)
@@ -39,12 +41,14 @@ class Shipper:
                 return receipt
         return self._farewell
 
-    def _next_events(self, hold_end: bool, most_bytes: int) -> tuple[list[tuple[int, Event]], bool]:
+    def _next_events(self, hold_end: bool, most: int) -> tuple[list[tuple[int, Event]], bool]:
         events: list[tuple[int, Event]] = []
+        size, start = 0, self._received
         for number, event in read_events(self._journal, self._received):
             if hold_end and isinstance(event, EndEvent):
                 break
             events.append((number, event))
-            if number - self._received >= most_bytes:
+            size, start = size + (0 if is_packable(event) else number - start), number
+            if len(events) >= most or size >= _BATCH_BYTES:
                 return events, True
         return events, False

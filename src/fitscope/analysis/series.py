@@ -104,7 +104,7 @@ def _extremes(matrix: Floats, spans: int) -> Floats:
     high = np.fmax.reduceat(matrix, starts, axis=1)
 
     def first_place(of: Floats) -> NDArray[np.int32]:
-        found = (matrix == np.repeat(of, sizes, axis=1)) * np.arange(length, 0, -1, np.int32)
+        found = (matrix == np.repeat(of, sizes, axis=1)) * np.arange(length, 0, -1, dtype=np.int32)
         return np.asarray(length - np.maximum.reduceat(found, starts, axis=1))
 
     rising = first_place(low) <= first_place(high)

@@ -129,7 +129,7 @@ class EventBatch(Record):
     samples: PackedSamples = Field(default_factory=PackedSamples)
 
     @classmethod
-    def pack(cls, after: int, events: Iterable[tuple[int, Event]]) -> Self:
+    def pack(cls, after: int, events: Iterable[tuple[int, Event]]) -> "EventBatch":
         plain, others = {}, []
         for number, event in events:
             if is_packable(event):

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from sqlalchemy import Select, insert, select
 from sqlalchemy.orm import Session
@@ -16,6 +16,18 @@ from fitscope.schemas import MeasuredEpoch
 _TABLE = EpochRow.__table__
 _COLUMNS = tuple(name for name in Epoch.model_fields if name in _TABLE.columns)
 _DETAILS = set(Epoch.model_fields) - set(_COLUMNS)
+
+
+class _Timing(NamedTuple):
+    """Its fields are read many times quicker than those of SQLAlchemy's rows."""
+
+    stage: int
+    warmup: bool
+    partial: bool
+    seconds: float
+    samples: int | None
+    batch_size: int | None
+    step_median_seconds: float | None
 
 
 def add(session: Session, attempt_key: int, epochs: Sequence[tuple[int, Epoch]]) -> None:
@@ -33,11 +45,11 @@ def add(session: Session, attempt_key: int, epochs: Sequence[tuple[int, Epoch]])
 
 def timings(session: Session, attempt_key: int) -> Sequence[TimedEpoch]:
     """Every epoch's timing columns, without the cost of parsing the rest."""
-    query = select(*(_TABLE.columns[name] for name in _COLUMNS))
-    rows = session.execute(
+    query = select(*(_TABLE.columns[name] for name in _Timing._fields))
+    rows = session.connection().execute(
         query.where(EpochRow.attempt_key == attempt_key).order_by(EpochRow.event)
     )
-    return cast(Sequence[TimedEpoch], rows.all())
+    return list(map(_Timing._make, rows.all()))
 
 
 def spans(

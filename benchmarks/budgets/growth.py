@@ -18,14 +18,15 @@ _MOST_GROWTH = 13
 """For ten times the work, with room for noise."""
 _MOST_MEMORY_GROWTH = 1.5
 _LOOP = """
-import resource, sys, time, fitscope
+import sys, time, fitscope, psutil
 with fitscope.record() as run:
     began = time.process_time()
     for epoch in run.epochs(int(sys.argv[1])):
         for _ in epoch.steps(range(5), batch_size=1):
             pass
         epoch.log(loss=1.0)
-    print(time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    # Not getrusage, whose peak is inherited from the parent.
+    print(time.process_time() - began, psutil.Process().memory_info().rss / 2**20)
 """
 
 
@@ -35,6 +36,7 @@ def _in_the_server(folder: Path, epochs: int, metrics: int, samples: int) -> dic
         events = epoch_events(0, epochs, metrics, now)
         events += sample_events(readings(_COLUMNS, samples, now))
         figures = {"ingest, s": timed(server.prepare_events(run, events, 2000 // metrics * 2))}
+        server.wait_until_idle()
         paths = {f"{name} chart": f"/api/v1/runs/{run}/charts/{name}" for name in _CHARTS}
         for name, path in {"page": f"/runs/{run}", **paths}.items():
             fetch = partial(server.http.get, path)

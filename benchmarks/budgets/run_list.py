@@ -4,8 +4,6 @@ import time
 from functools import partial
 from pathlib import Path
 
-import psutil
-
 from benchmarks.budgets.dashboards.own import Fitscope, epoch_events
 from benchmarks.budgets.figures import in_turns, judge, ratio, show, timed
 
@@ -16,8 +14,7 @@ def _fill(server: Fitscope, count: int) -> None:
     events = [{"type": "fit", "fit": 1}, *epoch_events(0, 3, at=time.time())]
     for _ in range(count):
         server.new_run(*events, {"type": "end", "status": "succeeded"})
-    while psutil.Process(server.process.pid).cpu_percent(2) > 5:  # It is storing their findings.
-        pass
+    server.wait_until_idle()
 
 
 def _time(server: Fitscope, path: str) -> float:

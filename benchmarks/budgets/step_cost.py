@@ -4,7 +4,8 @@ import itertools
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -72,7 +73,8 @@ class _Trainer:
         return (marks[1] - marks[0]) / _STEPS
 
 
-def _peer_callbacks(keras: Any, folder: Path) -> dict[str, Any]:
+@contextmanager
+def _peer_callbacks(keras: Any, folder: Path) -> Iterator[dict[str, Any]]:
     """Each logs a step's time and loss, in the process that trains."""
     os.environ.update(NO_TELEMETRY, TRACKIO_DIR=str(folder), MLFLOW_MODEL_CATALOG_URI="")
     for peer in ("trackio", "mlflow"):
@@ -101,11 +103,13 @@ def _peer_callbacks(keras: Any, folder: Path) -> dict[str, Any]:
             "Log", (keras.callbacks.Callback,), {"on_train_batch_end": on_train_batch_end}
         )()
 
-    return {
+    yield {
         "Trackio": callback(trackio.log),
         "TensorBoard": callback(to_tensorboard),
         "MLflow": callback(lambda values, step: mlflow.log_metrics(values, step)),
     }
+    mlflow.end_run()  # Or each would write at exit, when the folder is gone.
+    trackio.finish()
 
 
 def _extra_microseconds(slower: list[float], plain: list[float]) -> Estimate:
@@ -128,8 +132,9 @@ def measure(folder: Path) -> list[str]:
     misses = judge(f"a planted 2%, {planted * 1e6:.0f} µs, is seen", seen, seen.low > 0)
     cost = _extra_microseconds(seconds["probed"], seconds["plain"])
     misses += judge("at most 20 µs a step", cost, cost.value <= _MOST_MICROSECONDS)
-    for name, callback in _peer_callbacks(trainer.keras, folder).items():
-        ways = {"logged": partial(trainer.plain, callback), "plain": trainer.plain}
-        extra = _extra_microseconds(*in_turns(ways, _ROUNDS_FOR_PEERS).values())
-        print(f"{name} adds {extra} µs a step")
+    with _peer_callbacks(trainer.keras, folder) as callbacks:
+        for name, callback in callbacks.items():
+            ways = {"logged": partial(trainer.plain, callback), "plain": trainer.plain}
+            extra = _extra_microseconds(*in_turns(ways, _ROUNDS_FOR_PEERS).values())
+            print(f"{name} adds {extra} µs a step", flush=True)
     return misses

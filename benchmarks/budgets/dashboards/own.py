@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 from pydantic_core import to_json
 
 from benchmarks.budgets.dashboards.dashboard import TOKEN, Dashboard, records
@@ -66,6 +67,11 @@ class Fitscope(Dashboard):
             bodies.append(to_json({"after": after, "events": list(enumerate(part, after + 1))}))
             self._sent[run] += len(part)
         return self._post_all(_EVENTS.format(run), bodies)
+
+    def wait_until_idle(self) -> None:
+        """After an ingest it works out findings in the background."""
+        while psutil.Process(self.process.pid).cpu_percent(2) > 5:
+            pass
 
     def fetch_chart(self, run: str, column: str, **window: float) -> httpx.Response:
         return self.http.get(f"/api/v1/runs/{run}/charts/load", params=window)

@@ -68,10 +68,10 @@ class Headline(Record):
         self.diverged |= any("loss" in name for epoch in new for name in epoch.non_finite)
 
     def is_stale(self, *, final: bool) -> bool:
-        """A median needs every epoch, so a long run's is redone each 5%, and when it ends."""
+        """A median needs every epoch, so a long run's is redone each 10%, and when it ends."""
         behind = self.epochs_done - self.epochs_summarised
         eager = final or self.epochs_done <= _ALWAYS_SUMMARISE_UP_TO
-        return behind > 0 and (eager or behind * 20 >= self.epochs_summarised)
+        return behind > 0 and (eager or behind * 10 >= self.epochs_summarised)
 
     def summarise(self, epochs: Sequence[TimedEpoch]) -> None:
         if not epochs:

@@ -205,3 +205,15 @@ def test_a_few_seconds_of_compiling_is_only_a_note(seconds, severity):
     run = constructed(1)
     run.epochs[0].breakdown.compile_seconds, run.epochs[0].seconds = seconds, seconds + 1
     assert [(f.id, f.severity) for f in judge(run).findings] == [("warmup-dominates", severity)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "first_fetch", "is_bound"),
+    [("arrays", 8.0, False), ("arrays", 0.08, True), ("generator", 8.0, True)],
+)
+def test_a_stall_as_arrays_restart_is_no_slow_loader(kind, first_fetch, is_bound):
+    run = constructed(10, 8)
+    run.fits[0].settings.input_kind = kind
+    for epoch in run.epochs:
+        epoch.first_fetch_seconds = first_fetch
+    assert ("input-bound" in problems(run)) == is_bound

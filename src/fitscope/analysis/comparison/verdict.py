@@ -229,7 +229,7 @@ def _knee(line: list[Group]) -> Iterator[Knee]:
             gain = "is slower" if ratio.outcome == "slower" else gain
             text = (
                 f"On {name}, a batch above {size:,} {gain}: "
-                f"the best, {best.cell.batch_size:,}, runs at {times(ratio)} its speed."
+                f"the best of those, {best.cell.batch_size:,}, runs at {times(ratio)} its speed."
             )
             yield Knee(line=name, batch_size=size, ratio=ratio, text=text)
             return

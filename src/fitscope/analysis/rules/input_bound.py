@@ -55,7 +55,9 @@ def _waited(case: Case, pace: Pace) -> float:
     calibrated = case.calibration.fetch_seconds if case.calibration else None
     fetch = max(_FETCH_SECONDS, 3 * (calibrated or 0))
     if case.settings.input_kind == "arrays":
+        # They have no loader to restart, so a slow first fetch is TensorFlow's own stall.
         fetch = max(fetch, _ARRAY_FETCH_SECONDS)
+        return pace.parts["input"] - pace.first_fetch - pace.steps * fetch
     is_recurring = len(case.steady) > 1 and not filling_stage(case)
     restart = min(pace.first_fetch, _RESTART_SECONDS) if is_recurring else pace.first_fetch
     return pace.parts["input"] - restart - pace.steps * fetch

@@ -123,6 +123,8 @@ export class Chart {
     const layout = { ...structuredClone(this.#figure.layout), datarevision: ++this.#revision };
     layout.width = this.element.clientWidth;
     const data = this.#figure.data.map((trace) => ({ ...trace }));
+    // Plotly would date an empty axis to the year 2000.
+    if (layout.xaxis.type === "date") layout.xaxis.showticklabels = data.some(({ x }) => x.length);
     const plot = await this.#plotly.react(this.element, data, layout, CONFIG);
     if (!this.#isListening) plot.on("plotly_relayout", () => this.#followZoom(plot.layout.xaxis));
     this.#isListening = true;

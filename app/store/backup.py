@@ -1,25 +1,26 @@
-"""Backups. One is a zip of an SQLite database, `fitscope.db`, and of `files/` and `uploads/`."""
+"""Makes a backup, and restores one into a database of either kind."""
 
-import re
+import logging
 import shutil
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, select, text
+from sqlalchemy import URL, Connection, inspect, select, text
+from sqlalchemy.exc import DBAPIError
 
+from fitscope.app.store.archive import DATABASE, DamagedError, pack, unpack
 from fitscope.app.store.copying import copy_rows, find_tables
 from fitscope.app.store.database import Database, find_url, take_turn
+from fitscope.app.store.files import FileStore
 from fitscope.app.store.schema import explaining_faults, find_revision, migrate
+from fitscope.app.store.tables import AttemptRow, Base, FileRow, RunRow, ScriptRow
 from fitscope.errors import FitscopeError
 from fitscope.recording.ownership import own
 from fitscope.settings import Settings
 
-_DATABASE = "fitscope.db"
-_STORED_FILE = re.compile(r"files/[0-9a-f]+/\d+-[0-9a-f]+|uploads/[a-z]+-[0-9a-f]+")
+logger = logging.getLogger(__name__)
 
 
 def back_up(settings: Settings, archive: Path) -> int:
@@ -30,16 +31,9 @@ def back_up(settings: Settings, archive: Path) -> int:
         _explaining_files(f"Cannot write {archive}"),
         tempfile.TemporaryDirectory(dir=archive.parent, prefix=".fitscope-") as scratch,
     ):
-        runs = _take_snapshot(settings, Path(scratch, _DATABASE))
-        (draft := Path(scratch, "draft.zip")).touch(mode=0o600)
-        with zipfile.ZipFile(
-            draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-        ) as packed:
-            packed.write(Path(scratch, _DATABASE), _DATABASE)
-            for path in (*settings.home.glob("files/*/*"), *settings.home.glob("uploads/*")):
-                if _STORED_FILE.fullmatch(name := path.relative_to(settings.home).as_posix()):
-                    with suppress(FileNotFoundError):  # Deleted since.
-                        packed.write(path, name)
+        snapshot, draft = Path(scratch, DATABASE), Path(scratch, "draft.zip")
+        runs = _take_snapshot(settings, snapshot)
+        pack(draft, snapshot, settings.home)
         draft.replace(archive)
     return runs
 
@@ -53,9 +47,9 @@ def restore_from(settings: Settings, archive: Path) -> int:
             raise FitscopeError(f"A server is running from {settings.home}. Stop it.") from None
         held.enter_context(_explaining_files(f"Cannot restore {archive}"))
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory(dir=settings.home)))
-        names = _unpack(archive, scratch)
-        saved = held.enter_context(closing(_open_sqlite(scratch / _DATABASE)))
-        migrate(saved)
+        names = unpack(archive, scratch)
+        saved = held.enter_context(closing(_open_sqlite(scratch / DATABASE)))
+        _check_and_migrate(saved, archive)
         database = held.enter_context(closing(Database(find_url(settings))))
         migrate(database)
         with saved.read() as source, explaining_faults(database), database.write() as target:
@@ -70,6 +64,10 @@ def restore_from(settings: Settings, archive: Path) -> int:
             for name in names:
                 (settings.home / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(scratch / name, settings.home / name)
+            if missing := _count_missing_files(settings, source.connection()):
+                logger.warning(
+                    "%s lacks %d of the uploads and runs' files that it lists.", archive, missing
+                )
             return _count_runs(target.connection())
 
 
@@ -90,18 +88,42 @@ def _take_snapshot(settings: Settings, path: Path) -> int:
         migrate(copy, revision)
         with copy.write() as target:
             copy_rows(find_tables(target.connection()), source.connection(), target.connection())
+            if missing := _count_missing_files(settings, target.connection()):
+                logger.warning(
+                    "%s lacks %d of the uploads and runs' files that the database lists, and so "
+                    "will the backup. Is FITSCOPE_HOME as the server has it?",
+                    settings.home,
+                    missing,
+                )
             return _count_runs(target.connection())
 
 
-def _unpack(archive: Path, folder: Path) -> list[str]:
-    """Returns the names of the stored files."""
+def _check_and_migrate(saved: Database, archive: Path) -> None:
+    """First, so that a fault of the backup is not blamed on the database that it would fill."""
     try:
-        with zipfile.ZipFile(archive) as packed:
-            names = list(filter(_STORED_FILE.fullmatch, dict.fromkeys(packed.namelist())))
-            packed.extractall(folder, [_DATABASE, *names])
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError, RuntimeError):
-        raise FitscopeError(f"{archive} is damaged, or is not from `fitscope backup`.") from None
-    return names
+        with saved.read() as session:
+            if session.scalar(text("PRAGMA quick_check(1)")) != "ok":
+                raise DamagedError(archive, f"its {DATABASE} is corrupt")
+            if find_revision(session.connection(), f"The database in {archive}") is None:
+                raise DamagedError(archive, f"its {DATABASE} is empty, or is another program's")
+            if session.execute(text("PRAGMA foreign_key_check")).first():
+                raise DamagedError(archive, f"rows are missing from its {DATABASE}")
+    except DBAPIError as error:
+        raise DamagedError(archive, f"its {DATABASE} cannot be read ({error.orig})") from None
+    migrate(saved)
+    if missing := Base.metadata.tables.keys() - inspect(saved.engine).get_table_names():
+        raise DamagedError(archive, f"its {DATABASE} has no table {min(missing)}")
+
+
+def _count_missing_files(settings: Settings, connection: Connection) -> int:
+    store = FileStore(settings)
+    written = select(RunRow.id, AttemptRow.number, FileRow.path).select_from(FileRow)
+    uploaded = select(ScriptRow.id).where(ScriptRow.kind != "script")
+    paths = [
+        *(store.locate(*row) for row in connection.execute(written.join(AttemptRow).join(RunRow))),
+        *map(store.locate_upload, connection.scalars(uploaded)),
+    ]
+    return sum(not path.is_file() for path in paths)
 
 
 def _open_sqlite(path: Path) -> Database:

@@ -37,14 +37,14 @@ def revisions() -> list[str]:
     return sorted(name[:4] for name in names if re.fullmatch(r"\d{4}_\w+\.py", name))
 
 
-def find_revision(connection: Connection) -> str | None:
+def find_revision(connection: Connection, what: str = "The database") -> str | None:
     """None for an empty database. One that is newer than this code is refused."""
     if not inspect(connection).has_table("alembic_version"):
         return None
     current: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
     if current is not None and current not in revisions():
         raise FitscopeError(
-            f"The database is at revision {current}, which this fitscope does not know. It was "
+            f"{what} is at revision {current}, which this fitscope does not know. It was "
             "made by a newer fitscope or by another program, and has been left as it is."
         )
     return current

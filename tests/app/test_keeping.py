@@ -1,9 +1,11 @@
 """Backups, moving between databases, and thinning with age."""
 
+import shutil
 import sqlite3
 import time
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from sqlalchemy import select
@@ -62,6 +64,71 @@ def test_a_backup_that_is_cut_short_or_foreign_is_refused(site, tmp_path):
             restore_from(Settings(home=tmp_path / "new"), file)
     with pytest.raises(FitscopeError, match="no data"):
         back_up(Settings(home=tmp_path / "empty"), tmp_path / "empty.zip")
+
+
+@pytest.fixture(scope="module")
+def members(tmp_path_factory):
+    """Those of a backup with three runs and one stored file."""
+    lab = Lab(home := tmp_path_factory.mktemp("saved"))
+    with closing(lab.context.database):
+        fill(lab)
+        back_up(lab.settings, home / "backup.zip")
+    with zipfile.ZipFile(home / "backup.zip") as packed:
+        return {name: packed.read(name) for name in packed.namelist()}
+
+
+def restore(members, folder):
+    with zipfile.ZipFile(folder / "again.zip", "w") as packed:
+        for name, content in members.items():
+            packed.writestr(name, content)
+    return restore_from(Settings(home=folder / "new"), folder / "again.zip")
+
+
+@pytest.mark.parametrize(("top", "slash"), [("backup/", "/"), ("./", "/"), ("", "\\")])
+def test_a_backup_that_was_zipped_again_restores_whole(members, tmp_path, caplog, top, slash):
+    again = {top + name.replace("/", slash): content for name, content in members.items()}
+    assert restore(again | {"__MACOSX/backup/._fitscope.db": b"x"}, tmp_path) == 3
+    (name,) = members.keys() - {"fitscope.db"}
+    assert (tmp_path / "new" / name).read_bytes() == members[name]
+    assert "lacks" not in caplog.text
+
+
+def test_a_data_folder_that_was_zipped_by_hand_keeps_its_newest_rows(tmp_path):
+    lab = Lab(tmp_path / "home")
+    with closing(lab.context.database):
+        lab.submit()
+        zipped = shutil.make_archive(tmp_path / "home", "zip", tmp_path, "home")
+    assert restore_from(Settings(home=tmp_path / "new"), Path(zipped)) == 1
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda content: b"", "is empty"),
+        (lambda content: content[: len(content) // 2], "cannot be read"),
+        (lambda content: content[:-20_000] + bytes(20_000), "is corrupt|cannot be read"),
+        ("DROP TABLE epochs", "no table epochs"),
+        ("DELETE FROM jobs", "rows are missing"),
+        ("UPDATE alembic_version SET version_num = '9999'", "newer fitscope"),
+    ],
+)
+def test_a_fault_in_a_backups_database_names_the_backup(members, tmp_path, damage, cause):
+    (path := tmp_path / "edited.db").write_bytes(members["fitscope.db"])
+    if callable(damage):
+        path.write_bytes(damage(path.read_bytes()))
+    else:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript(damage)
+    with pytest.raises(FitscopeError, match=f"again.zip .*({cause})"):
+        restore(members | {"fitscope.db": path.read_bytes()}, tmp_path)
+    assert not any((tmp_path / "new").iterdir())
+
+
+def test_both_commands_say_when_stored_files_are_missing(members, tmp_path, caplog):
+    assert restore({"fitscope.db": members["fitscope.db"]}, tmp_path) == 3
+    assert "again.zip lacks 1 of" in caplog.text
+    back_up(Settings(home=tmp_path / "new"), tmp_path / "backup.zip")
+    assert "new lacks 1 of" in caplog.text
 
 
 def test_a_newer_database_is_left_byte_for_byte(tmp_path):

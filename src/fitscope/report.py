@@ -1,7 +1,6 @@
 """The short report on a run, as text for a terminal and as HTML for a notebook."""
 
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -11,9 +10,8 @@ from fitscope.analysis.findings import TIME_LABELS, Finding, Remark
 from fitscope.analysis.log_rules import wording
 from fitscope.recording.log_evidence import LogEvidence, Quote
 from fitscope.schemas import Run
+from fitscope.terminal import plain, wrap
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-_WIDTH = 100
 _MOST_PROFILE_ROWS = 5
 _MOST_METRICS = 4
 _MOST_NOTICES = 5
@@ -21,11 +19,6 @@ _MOST_TRAININGS = 20
 _LONGEST_QUOTE = 160
 # TensorFlow's stamp and source path, which would fill a quoted line.
 _LOG_PREFIX = re.compile(r"^.{0,60}?\S{1,200}\.cc:\d+\] ")
-
-
-def plain(text: str) -> str:
-    """Users' text on one line, with nothing that a terminal would obey."""
-    return _CONTROL.sub(" ", text)
 
 
 @dataclass
@@ -43,17 +36,16 @@ class Summary:
         width = max((len(label) for label, _ in rows), default=0)
         lines = [self.title, *(f"  {label:<{width}}  {value}" for label, value in rows)]
         if self.verdict and not any(each.severity == "problem" for each in self.findings):
-            lines += ["", *_wrap(self.verdict, "")]
+            lines += ["", *wrap(self.verdict)]
         for finding in self.findings:
-            lines += ["", *_wrap(_heading(finding), "")]
-            lines += [line for text in _body(finding) for line in _wrap(text, "  ")]
+            lines += ["", *wrap(_heading(finding))]
+            lines += [line for text in _body(finding) for line in wrap(text, "  ")]
             lines += [f"      {finding.code}"] if finding.code else []
             lines += [f"  {_quote(line)}" for line in finding.lines]
         for heading, remarks in self.remarks:
             lines += ["", heading] if remarks else []
             for remark in remarks:
-                first, *rest = _wrap(remark.text, "    ")
-                lines += [f"  - {first.lstrip()}", *rest]
+                lines += wrap(remark.text, "    ", first="  - ")
                 lines += [f"    {_quote(remark.line)}"] if remark.line else []
         return "\n".join(map(plain, lines + (["", self.whereabouts] if self.whereabouts else [])))
 
@@ -89,17 +81,6 @@ def _body(finding: Finding) -> list[str]:
 def _quote(line: Quote) -> str:
     text = _LOG_PREFIX.sub("", line.text)
     return f"line {line.number}: {text[:_LONGEST_QUOTE]}{'…' * (len(text) > _LONGEST_QUOTE)}"
-
-
-def _wrap(text: str, indent: str) -> list[str]:
-    return textwrap.wrap(
-        text,
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent,
-        break_on_hyphens=False,
-        break_long_words=False,
-    )
 
 
 def summarise(run: Run) -> Summary:

@@ -12,15 +12,15 @@ from fitscope.cli.options import check_writable, write_text
 from fitscope.connection import ServerError
 from fitscope.errors import FitscopeError
 from fitscope.local.folder import LocalFolder
-from fitscope.local.uplink import NoServerError, Uplink
+from fitscope.local.uplink import SAVED_FOR_LATER, WAITS_FOR_SERVE, NoServerError, Uplink
 from fitscope.logs.decoding import MAX_LOG_BYTES, LogTooLargeError
 from fitscope.logs.events import Fields, as_events, describe_log
 from fitscope.recording.reader import read_events
 from fitscope.schemas import Run, new_id
 from fitscope.settings import Settings, load_settings
+from fitscope.terminal import plain
 
 _PATIENCE_SECONDS = 5
-_LATER = "It is saved, and appears in the dashboard once a server takes it."
 
 
 def explain_log(source: str, name: str | None, json_file: Path | None) -> None:
@@ -48,7 +48,7 @@ def _read(source: str) -> bytes:
         with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
             return file.read(MAX_LOG_BYTES + 1)
     except OSError as error:
-        raise FitscopeError(f"Cannot read {report.plain(source)}: {error.strerror}.") from None
+        raise FitscopeError(f"Cannot read {plain(source)}: {error.strerror}.") from None
 
 
 def _record(
@@ -75,16 +75,16 @@ class _Delivery(threading.Thread):
     def __init__(self, settings: Settings, folder: LocalFolder) -> None:
         super().__init__(daemon=True)
         self.link: str | None = None
-        self.whereabouts = f"The server is slow to answer. {_LATER}"
+        self.whereabouts = f"The server is slow to answer. {SAVED_FOR_LATER}"
         self._folder, self._uplink = folder, Uplink(settings, folder.journal, folder.run_id)
 
     def run(self) -> None:
         try:
             receipt = self._uplink.ship()
         except NoServerError:
-            self.whereabouts = "It appears in the dashboard when you start `fitscope serve`."
+            self.whereabouts = WAITS_FOR_SERVE
         except (ServerError, OSError) as error:
-            self.whereabouts = f"{error} {_LATER}"
+            self.whereabouts = f"{error} {SAVED_FOR_LATER}"
         else:
             if receipt.deleted:
                 self.whereabouts = "The server did not keep it."

@@ -13,8 +13,8 @@ from fitscope.cli.local_job import LocalJob, as_flags, say
 from fitscope.cli.options import write_text
 from fitscope.errors import FitscopeError
 from fitscope.recording.overrides import PlannedRun
-from fitscope.report import plain
 from fitscope.schemas import Status
+from fitscope.terminal import plain
 from fitscope.worker.staging import Staged
 from fitscope.workloads import saved_model
 from fitscope.workloads.faults import UnusableError

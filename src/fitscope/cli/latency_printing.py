@@ -7,7 +7,7 @@ from fitscope.analysis.comparison.wording import factor
 from fitscope.analysis.latency import wording
 from fitscope.analysis.latency.result import LatencyResult, LatencyRow
 from fitscope.cli.tables import print_table
-from fitscope.report import plain
+from fitscope.terminal import plain
 
 
 def print_latency(result: LatencyResult, stream: TextIO) -> None:

@@ -19,11 +19,12 @@ from fitscope.errors import FitscopeError
 from fitscope.hardware.devices import Device, Inventory
 from fitscope.interpreter import find_interpreter
 from fitscope.local.command_line import hide_secrets
+from fitscope.local.uplink import WAITS_FOR_SERVE
 from fitscope.processes import stop_on_signals
 from fitscope.recording.overrides import Plan, PlannedRun
-from fitscope.report import plain
 from fitscope.schemas import Run, job_status, new_id
 from fitscope.settings import load_settings
+from fitscope.terminal import plain
 from fitscope.worker.local_trials import LocalTrials
 from fitscope.worker.staging import Staged, needs_fresh_start
 from fitscope.workloads import built_ins
@@ -75,7 +76,7 @@ class LocalJob:
     def whereabouts(self) -> str:
         if url := self.trials.uplink.url:
             return f"{url}/jobs/{self.id}"
-        return "It appears in the dashboard when you start `fitscope serve`."
+        return WAITS_FOR_SERVE
 
     def expand(self) -> list[PlannedRun]:
         resolve = partial(set_parameter, parameters=find_parameters(self.script.read_bytes()))

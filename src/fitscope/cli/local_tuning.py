@@ -14,7 +14,7 @@ from fitscope.cli.options import write_text
 from fitscope.cli.tuning_report import print_tuning
 from fitscope.errors import FitscopeError
 from fitscope.recording.overrides import PlannedRun
-from fitscope.report import plain
+from fitscope.terminal import plain
 from fitscope.units import rough_duration
 
 

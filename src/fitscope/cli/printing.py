@@ -19,6 +19,7 @@ from fitscope.cli.tables import print_table
 from fitscope.cli.tuning_report import print_tuning
 from fitscope.client import Client
 from fitscope.schemas import Device, Job, Run, RunBrief, Workload
+from fitscope.terminal import plain
 
 Item = RunBrief | Job | Device | Workload
 
@@ -65,12 +66,12 @@ def print_comparison(comparison: Comparison, stream: TextIO, *, with_verdict: bo
         [f"Note: {note}" for note in comparison.notes],
     )
     for lines in filter(None, paragraphs):
-        print("", *map(report.plain, lines), sep="\n", file=stream)
+        print("", *map(plain, lines), sep="\n", file=stream)
     print(file=stream)
 
 
 def _print_job(client: Client, job: Job) -> None:
-    print(report.plain(f"fitscope: {job.name}, {job.status} (job {job.id})"))
+    print(plain(f"fitscope: {job.name}, {job.status} (job {job.id})"))
     print_comparison(client.comparison(job), sys.stdout)
     print(f"{client.url}/jobs/{job.id}")
 

@@ -105,7 +105,7 @@ def download(
     folder: Annotated[Path | None, typer.Argument(help="By default, the run's id.")] = None,
 ) -> None:
     """Save the files that a run wrote, such as its trained model."""
-    from fitscope.report import plain
+    from fitscope.terminal import plain
 
     client = fitscope.Client()
     run_id = _only_run(client, identifier)

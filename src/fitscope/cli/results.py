@@ -9,7 +9,7 @@ from fitscope.analysis.series import Series
 from fitscope.cli.options import write_text
 from fitscope.cli.printing import print_comparison
 from fitscope.errors import FitscopeError
-from fitscope.report import plain
+from fitscope.terminal import plain
 
 Files = Mapping[str, Path | None]
 """By form: json, html or csv."""

@@ -6,7 +6,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.table import Column, Table
 
-from fitscope.report import plain
+from fitscope.terminal import plain
 
 _FIGURES = (
     "Batch",

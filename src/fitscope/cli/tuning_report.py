@@ -6,7 +6,7 @@ from fitscope.analysis.tuning import wording
 from fitscope.analysis.tuning.result import Finalist, TuneResult
 from fitscope.cli.tables import print_table
 from fitscope.recording.tuning import Patch
-from fitscope.report import plain
+from fitscope.terminal import plain
 
 
 def print_tuning(result: TuneResult, stream: TextIO, *, with_trials: bool = True) -> None:

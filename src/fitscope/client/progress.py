@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from fitscope import units
-from fitscope.report import plain
 from fitscope.schemas import Job, RunBrief
+from fitscope.terminal import plain
 
 Show = Callable[[Job | RunBrief], None]
 

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from fitscope.recording.overrides import Backend
 from fitscope.recording.values import Record, Text, UnixTime
 
-Backend = Literal["tensorflow", "jax", "torch"]
 Version = tuple[int, ...]
 
 

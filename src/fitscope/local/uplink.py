@@ -8,6 +8,9 @@ from fitscope.recording.protocol import Receipt
 from fitscope.recording.shipper import Shipper
 from fitscope.settings import Settings
 
+WAITS_FOR_SERVE = "It appears in the dashboard when you start `fitscope serve`."
+SAVED_FOR_LATER = "It is saved, and appears in the dashboard once a server takes it."
+
 _TIMEOUT_SECONDS = 10
 
 

@@ -14,7 +14,7 @@ from fitscope.hardware.devices import default_host_id, discover
 from fitscope.hardware.sampler import Sampler
 from fitscope.local.folder import LocalFolder
 from fitscope.local.outbox import deliver_outbox
-from fitscope.local.uplink import NoServerError, Uplink
+from fitscope.local.uplink import SAVED_FOR_LATER, WAITS_FOR_SERVE, NoServerError, Uplink
 from fitscope.recording import sampling
 from fitscope.recording.courier import Courier
 from fitscope.recording.observer import Observer
@@ -25,7 +25,6 @@ from fitscope.schemas import Run
 from fitscope.settings import Settings
 
 _PATIENCE_SECONDS = 3
-_LATER = "It is saved, and appears in the dashboard once a server takes it."
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Watch:
         self._uplink = Uplink(settings, folder.journal, folder.run_id)
         self._courier = Courier(self._uplink)
         self._link: str | None = None
-        self._whereabouts: str | None = f"The server is slow to answer. {_LATER}"
+        self._whereabouts: str | None = f"The server is slow to answer. {SAVED_FOR_LATER}"
         self._console_lock = threading.Lock()
         self._ended = threading.Event()
         self._sampling = threading.Thread(target=self._sample, name="fitscope", daemon=True)
@@ -119,9 +118,9 @@ class Watch:
             self._courier.close()
             is_deleted = self._uplink.ship().deleted
         except NoServerError:
-            self._whereabouts = "It appears in the dashboard when you start `fitscope serve`."
+            self._whereabouts = WAITS_FOR_SERVE
         except (ServerError, OSError) as error:
-            self._whereabouts = f"{error} {_LATER}"
+            self._whereabouts = f"{error} {SAVED_FOR_LATER}"
         else:
             self._folder.remove()
             if is_deleted:

@@ -4,6 +4,7 @@ import re
 
 from fitscope.analysis.comparison.wording import join
 from fitscope.analysis.rules.case import Case
+from fitscope.analysis.rules.installation import GPU_GAIN
 from fitscope.analysis.rules.rule import NOTE_SHARE, Hit, percent, rule
 
 _REFUSED = re.compile(r"Cannot assign a device|Could not satisfy (explicit )?device specification")
@@ -14,7 +15,6 @@ _OPERATION = (
     re.compile(r"Cannot assign a device for operation '?([^\s:']+)"),
 )
 _NO_GPU = re.compile(r"available devices(?: are)? ?\[([^\]]*)\]")
-_GPU_GAIN = 0.8
 
 
 @rule("placement-forced")
@@ -33,7 +33,7 @@ def check(case: Case) -> Hit | None:
             "The weights were put on the CPU, though a GPU is available",
             "The framework sees a GPU, and would have used it unless told otherwise.",
             "Take the model out of its tf.device block, unless the CPU was measured to be faster.",
-            {"step": _GPU_GAIN * case.arithmetic_share},
+            {"step": GPU_GAIN * case.arithmetic_share},
         )
     on_cpu = case.run.evidence.profile.on_cpu if case.run.evidence.profile else []
     if (share := sum(each.share for each in on_cpu)) < NOTE_SHARE:

@@ -70,6 +70,8 @@ class Settings(BaseSettings):
             raise ValueError("it must start with http:// or https://")
         if url is not None and not re.fullmatch(r"https?://[^/?#]+[\w./~-]*", url, re.ASCII):
             raise ValueError("its path may have only letters, digits and . _ ~ -, and no query")
+        if url is not None and not _is_address(url):
+            raise ValueError("it must name a host, and any port as a number up to 65535")
         return url and url.rstrip("/")
 
     @field_validator("broker_url")
@@ -120,15 +122,23 @@ class Settings(BaseSettings):
         }
 
 
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 def load_settings(**flags: Any) -> Settings:
     """Read the environment. A flag that is not None wins over its variable."""
+    given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
+        return Settings(**given)
     except ValidationError as error:
-        raise FitscopeError(
-            "\n".join(
-                f"FITSCOPE_{str(fault['loc'][0]).upper()} is not valid: "
-                f"{fault['msg'].removeprefix('Value error, ')}."
-                for fault in error.errors()
-            )
-        ) from None
+        lines = []
+        for fault in error.errors():
+            name = str(fault["loc"][0])
+            source = f"The {name}" if name in given else f"FITSCOPE_{name.upper()}"
+            lines.append(f"{source} is not valid: {fault['msg'].removeprefix('Value error, ')}.")
+        raise FitscopeError("\n".join(lines)) from None

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fitscope.cli import options
+from fitscope.cli.outputs import check_writable
 from fitscope.errors import FitscopeError
 
 commands = typer.Typer()
@@ -47,8 +48,7 @@ def sweep(
     from fitscope.cli.results import deliver
 
     files = {"json": json_file, "html": html_file, "csv": csv_file}
-    for path in files.values():
-        options.check_writable(path, script)
+    check_writable(*files.values(), inputs=(script,))
     request = read_request(
         workload=script,
         args=arguments or [],

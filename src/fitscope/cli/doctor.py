@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from fitscope.cli.options import JsonFile, check_writable, write_text
+from fitscope.cli.options import JsonFile
+from fitscope.cli.outputs import check_writable, report_stream, write_text
 from fitscope.interpreter import find_interpreter
 
 commands = typer.Typer()
@@ -44,7 +45,7 @@ def doctor(
         print("Checking. Importing the framework takes a few seconds.", file=sys.stderr)
     checkup = judge_facts(gather(Examiner(interpreter, limit_seconds=time_limit), backend))
     report = printing.to_markdown(checkup, local_names()) if markdown else printing.to_text(checkup)
-    print(report, file=sys.stderr if str(json_file) == "-" else sys.stdout)
+    print(report, file=report_stream(json_file))
     if json_file:
         write_text(json_file, checkup.model_dump_json(indent=1))
     raise typer.Exit(1 if checkup.has_problem else 0)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fitscope import report
 from fitscope.analysis.replay import replay
-from fitscope.cli.options import check_writable, write_text
+from fitscope.cli.outputs import check_writable, report_stream, write_text
 from fitscope.connection import ServerError
 from fitscope.errors import FitscopeError
 from fitscope.local.folder import LocalFolder
@@ -24,7 +24,7 @@ _PATIENCE_SECONDS = 5
 
 
 def explain_log(source: str, name: str | None, json_file: Path | None) -> None:
-    check_writable(json_file, *([] if source == "-" else [source]))
+    check_writable(json_file, inputs=(source,))
     default_name = "pasted log" if source == "-" else Path(source).name
     name, events = describe_log(_read(source), name or default_name)
     try:
@@ -34,7 +34,7 @@ def explain_log(source: str, name: str | None, json_file: Path | None) -> None:
         link, whereabouts = None, f"It was not saved. {error}"
     summary = report.summarise(run)
     summary.link, summary.whereabouts = link, whereabouts
-    print(summary.to_text(), file=sys.stderr if str(json_file) == "-" else sys.stdout)
+    print(summary.to_text(), file=report_stream(json_file))
     if json_file:
         write_text(json_file, run.model_dump_json(indent=1))
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from fitscope.cli import options
+from fitscope.cli.outputs import check_writable
 
 commands = typer.Typer()
 
@@ -44,7 +45,7 @@ def latency(
     from fitscope.cli.latency_job import run_latency
     from fitscope.cli.local_job import read_request
 
-    options.check_writable(json_file, model)
+    check_writable(json_file, inputs=(model,))
     request = read_request(
         workload=model,
         kind="latency",

@@ -1,6 +1,5 @@
 """`fitscope latency`: one run for each device, here."""
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from fitscope.app.queue.latency import faults_of
 from fitscope.app.queue.request import JobRequest
 from fitscope.cli.latency_printing import print_latency
 from fitscope.cli.local_job import LocalJob, as_flags, say
-from fitscope.cli.options import write_text
+from fitscope.cli.outputs import report_stream, write_text
 from fitscope.errors import FitscopeError
 from fitscope.recording.overrides import PlannedRun
 from fitscope.schemas import Status
@@ -24,7 +23,7 @@ from fitscope.workloads.limits import kind_of
 def run_latency(request: JobRequest, python: str | None, json_file: Path | None) -> Status:
     is_model = kind_of(request.workload) == "model"
     if faults := faults_of(request, is_model=is_model):
-        raise as_flags(InvalidError(faults))
+        raise as_flags(InvalidError(faults), request.kind)
     with tempfile.TemporaryDirectory("-fitscope") as folder:
         job = _ModelJob(request, python, Path(folder)) if is_model else LocalJob(request, python)
         planned = job.expand()
@@ -35,7 +34,7 @@ def run_latency(request: JobRequest, python: str | None, json_file: Path | None)
                     job.run(each)
     whole = job.to_job(is_cut_short=len(job.runs) < len(planned))
     whole.result = result = conclude(job.runs, whole.request)
-    stream = sys.stderr if str(json_file) == "-" else sys.stdout
+    stream = report_stream(json_file)
     print_latency(result, stream)
     print(*map(plain, [*job.failure_lines, job.whereabouts]), sep="\n", file=stream)
     if json_file:

@@ -21,13 +21,14 @@ from fitscope.interpreter import find_interpreter
 from fitscope.local.command_line import hide_secrets
 from fitscope.local.uplink import WAITS_FOR_SERVE
 from fitscope.processes import stop_on_signals
-from fitscope.recording.overrides import Plan, PlannedRun
+from fitscope.recording.overrides import JobKind, Plan, PlannedRun
 from fitscope.schemas import Run, job_status, new_id
 from fitscope.settings import load_settings
 from fitscope.terminal import plain
 from fitscope.worker.local_trials import LocalTrials
 from fitscope.worker.staging import Staged, needs_fresh_start
 from fitscope.workloads import built_ins
+from fitscope.workloads.limits import kind_of
 from fitscope.workloads.source import check_script, find_parameters, set_parameter
 
 _FLAGS = {
@@ -40,7 +41,9 @@ _FLAGS = {
     "sequence_length": "--length",
     "seconds_per_way": "--seconds",
     "auto_range": "--batch-sizes",
+    "workload": "SCRIPT",
 }
+_LATENCY_FLAGS = _FLAGS | {"backends": "--backend", "workload": "MODEL"}
 _MOST_OUTPUT_LINES = 12
 
 
@@ -48,7 +51,7 @@ def read_request(**fields: Any) -> JobRequest:
     try:
         return JobRequest.model_validate(fields)
     except ValidationError as error:
-        raise as_flags(from_validation(error.errors())) from None
+        raise as_flags(from_validation(error.errors()), fields.get("kind")) from None
 
 
 class LocalJob:
@@ -83,7 +86,7 @@ class LocalJob:
         try:
             return grid.plan(self.request, list(self.devices), resolve)
         except InvalidError as error:
-            raise as_flags(error) from None
+            raise as_flags(error, self.request.kind) from None
 
     def stage(self, planned: PlannedRun) -> Staged:
         args = grid.fill_arguments(self.request.args, planned.overrides.arguments)
@@ -143,7 +146,10 @@ def _find_script(name: str) -> Path:
     if not script.exists() and name in built_ins():
         folder = resources.files("fitscope.workloads") / "scripts"
         return Path(str(folder / built_ins()[name].file_name))
-    if script.suffix.lower() in (".ipynb", ".zip", ".keras", ".h5"):
+    if not script.exists() and not script.suffix:
+        offered = ", ".join(built_ins())
+        raise FitscopeError(f"There is no script {name}. The built-in ones are {offered}.")
+    if kind_of(name) in ("notebook", "project", "model"):
         raise FitscopeError(f"Send a {script.suffix} file to a server, with `fitscope submit`.")
     try:
         check_script(script.name, script.read_bytes())
@@ -170,10 +176,12 @@ def _choose_devices(request: JobRequest, inventory: Inventory) -> dict[str, Devi
     return chosen
 
 
-def as_flags(error: InvalidError) -> FitscopeError:
+def as_flags(error: InvalidError, kind: JobKind | None) -> FitscopeError:
+    flags = _LATENCY_FLAGS if kind == "latency" else _FLAGS
+
     def flag(name: str) -> str:
         name, _, constant = name.partition(".")
-        return f"{_FLAGS.get(name) or '--' + name.replace('_', '-')} {constant}".strip()
+        return f"{flags.get(name) or '--' + name.replace('_', '-')} {constant}".strip()
 
     return FitscopeError(
         " ".join(f"{flag(fault.field)}: {fault.message}" for fault in error.faults)

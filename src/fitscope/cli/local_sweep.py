@@ -39,7 +39,8 @@ def _describe_progress(job: LocalJob, waiting: deque[PlannedRun]) -> str:
     ]
     groups = group_runs([*job.runs, *queued])
     label = next(group.cell.label for group in groups if run.id in group.cell.run_ids)
-    result = run.error or f"{units.duration(run.epoch_seconds)} an epoch"
+    timing = f"{units.duration(run.epoch_seconds)} an epoch"
+    result = run.error or (timing if run.epoch_seconds else "no epoch after warm-up was timed")
     if run.projected:
         result = f"{units.number(run.samples_per_second)} samples a second, projected"
     is_open = job.request.auto_range and waiting and waiting[-1].repeat == 1

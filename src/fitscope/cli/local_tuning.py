@@ -10,7 +10,7 @@ from fitscope.analysis.tuning.procedure import advance, first_trial
 from fitscope.analysis.tuning.result import TuneResult
 from fitscope.app.queue.request import DEFAULT_BUDGET_SECONDS
 from fitscope.cli.local_job import LocalJob, say
-from fitscope.cli.options import write_text
+from fitscope.cli.outputs import is_stdout, report_stream, write_text
 from fitscope.cli.tuning_report import print_tuning
 from fitscope.errors import FitscopeError
 from fitscope.recording.overrides import PlannedRun
@@ -40,7 +40,7 @@ def deliver(
     patch_file: Path | None,
 ) -> None:
     """The report comes first, so that a file that cannot be written does not cost it."""
-    stream = sys.stderr if "-" in (str(json_file), str(patch_file)) else sys.stdout
+    stream = report_stream(json_file, patch_file)
     print(file=stream)
     print_tuning(result, stream, with_trials=not stream.isatty() or not sys.stderr.isatty())
     lines = [*(job.failure_lines if whole.status == "failed" else []), job.whereabouts]
@@ -56,7 +56,7 @@ def deliver(
 def _write_patch(result: TuneResult, path: Path) -> str:
     if not (result.patch and result.patch.diff):
         return f"There is no diff, so {path} was not written."
-    if str(path) == "-":
+    if is_stdout(path):
         sys.stdout.buffer.write(result.patch.to_bytes())
         return "The diff is on standard output."
     try:

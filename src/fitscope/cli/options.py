@@ -74,24 +74,3 @@ def read_constants(given: list[str] | None) -> dict[str, str]:
     if bad := [text for text in given or [] if "=" not in text]:
         raise FitscopeError(f"--set takes NAME=VALUE, not “{bad[0]}”.")
     return dict(text.split("=", 1) for text in given or [])
-
-
-def check_writable(path: Path | None, *inputs: str) -> None:
-    """Before the work, so that a typing error does not cost its result."""
-    if path is not None and any(path.resolve() == Path(each).resolve() for each in inputs):
-        raise FitscopeError(f"Will not write over {path}, which this command reads.")
-    if path is not None and (path.is_dir() or not path.absolute().parent.is_dir()):
-        problem = "it is a folder" if path.is_dir() else "its folder does not exist"
-        raise FitscopeError(f"Cannot write {path}: {problem}.")
-
-
-def write_text(path: Path | None, text: str) -> None:
-    """To standard output without a path, or with `-`."""
-    text = text if text.endswith("\n") else f"{text}\n"
-    if path is None or str(path) == "-":
-        print(text, end="", flush=True)
-        return
-    try:
-        path.write_text(text, encoding="utf-8", newline="")
-    except OSError as error:
-        raise FitscopeError(f"Cannot write {path}: {error.strerror}.") from None

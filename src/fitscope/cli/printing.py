@@ -14,7 +14,7 @@ from fitscope.analysis.findings import describe_badge
 from fitscope.analysis.latency.result import LatencyResult
 from fitscope.analysis.tuning.result import TuneResult
 from fitscope.cli.latency_printing import print_latency
-from fitscope.cli.options import write_text
+from fitscope.cli.outputs import is_stdout, write_text
 from fitscope.cli.tables import print_table
 from fitscope.cli.tuning_report import print_tuning
 from fitscope.client import Client
@@ -28,7 +28,7 @@ def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
     if json_file:
         whole = client.whole_job(item) if isinstance(item, Job) else item
         write_text(json_file, whole.model_dump_json(indent=1))
-        if str(json_file) == "-":
+        if is_stdout(json_file):
             return
     if isinstance(item, Job) and isinstance(item.result, TuneResult):
         print_tuning(item.result, sys.stdout)

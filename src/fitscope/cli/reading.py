@@ -9,7 +9,8 @@ from typing import Annotated, Literal
 import typer
 
 import fitscope
-from fitscope.cli.options import Identifier, JsonFile, Name, write_text
+from fitscope.cli.options import Identifier, JsonFile, Name
+from fitscope.cli.outputs import write_text
 from fitscope.errors import FitscopeError
 
 commands = typer.Typer()

@@ -1,12 +1,11 @@
 """Prints a comparison, and writes the files that were asked for."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fitscope.analysis.comparison import ComparedRuns, WholeJob
 from fitscope.analysis.series import Series
-from fitscope.cli.options import write_text
+from fitscope.cli.outputs import report_stream, write_text
 from fitscope.cli.printing import print_comparison
 from fitscope.errors import FitscopeError
 from fitscope.terminal import plain
@@ -24,7 +23,7 @@ def deliver(
     with_verdict: bool = True,
 ) -> None:
     """A file that cannot be written does not cost the others."""
-    stream = sys.stderr if "-" in map(str, files.values()) else sys.stdout
+    stream = report_stream(*files.values())
     print_comparison(result.comparison, stream, with_verdict=with_verdict)
     for line in last_lines:
         print(plain(line), file=stream)

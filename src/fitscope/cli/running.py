@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from fitscope.cli.options import JsonFile, Python, check_writable, write_text
+from fitscope.cli.options import JsonFile, Python
+from fitscope.cli.outputs import check_writable, write_text
 from fitscope.errors import FitscopeError
 from fitscope.interpreter import find_interpreter
 
@@ -31,7 +32,7 @@ def run(
     from fitscope.local.command_line import CommandLine
     from fitscope.settings import load_settings
 
-    check_writable(json_file, script)
+    check_writable(json_file, inputs=(script,))
     interpreter = find_interpreter(python or os.environ.get("FITSCOPE_PYTHON") or None)
     command = CommandLine(script, arguments or [], is_module, profile)
     if not is_module and not os.path.exists(script):  # Python has the message, and no run is made.

@@ -7,7 +7,8 @@ import typer
 
 import fitscope
 from fitscope.cli import options
-from fitscope.cli.options import Identifier, JsonFile, check_writable
+from fitscope.cli.options import Identifier, JsonFile
+from fitscope.cli.outputs import check_writable
 
 if TYPE_CHECKING:
     from fitscope.schemas import Job, Run
@@ -57,7 +58,7 @@ def submit(
     json_file: JsonFile = None,
 ) -> None:
     """Queue a job on the server, and print its id."""
-    check_writable(json_file)
+    check_writable(json_file, inputs=tuple(filter(None, (workload, data))))
     parameters = options.read_constants(constants)
     client = fitscope.Client()
     job = client.submit(

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fitscope.cli import options
+from fitscope.cli.outputs import check_writable
 
 commands = typer.Typer()
 
@@ -41,8 +42,7 @@ def tune(
     from fitscope.cli.local_job import LocalJob, read_request
     from fitscope.cli.local_tuning import deliver, run_tuning
 
-    options.check_writable(json_file, script)
-    options.check_writable(patch_file, script, *([str(json_file)] if json_file else []))
+    check_writable(json_file, patch_file, inputs=(script,))
     request = read_request(
         workload=script,
         kind="tune",

@@ -7,7 +7,7 @@ from pathlib import Path
 from fitscope.analysis.comparison import ComparedRuns, compare
 from fitscope.analysis.comparison.gate import Match, match_up, unpaired
 from fitscope.analysis.comparison.wording import join
-from fitscope.cli.options import check_writable
+from fitscope.cli.outputs import check_writable
 from fitscope.cli.results import Files, deliver
 from fitscope.client import Client
 from fitscope.client.result_file import read_result
@@ -18,8 +18,7 @@ from fitscope.schemas import Job, Run
 def compare_two(before: str, after: str, fail_slower: str | None, files: Files) -> bool:
     """Returns whether the gate fails. Raises FitscopeError if they cannot be compared."""
     percent = None if fail_slower is None else _read_percent(fail_slower)
-    for path in files.values():
-        check_writable(path, before, after)
+    check_writable(*files.values(), inputs=(before, after))
     ours, theirs = _as_side("A", _load(before)), _as_side("B", _load(after))
     matches = match_up(ours, theirs, as_gate=percent is not None)
     lines = [f"B against A. {match.text}." for match in matches]

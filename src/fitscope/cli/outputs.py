@@ -1,0 +1,43 @@
+"""The files that a command is asked to write. `-` is standard output."""
+
+import sys
+from pathlib import Path
+from typing import TextIO
+
+from fitscope.errors import FitscopeError
+
+
+def is_stdout(path: Path | None) -> bool:
+    return str(path) == "-"
+
+
+def report_stream(*paths: Path | None) -> TextIO:
+    """Where the words for people go, so that they never mix with a file's text."""
+    return sys.stderr if any(map(is_stdout, paths)) else sys.stdout
+
+
+def check_writable(*paths: Path | None, inputs: tuple[str, ...] = ()) -> None:
+    """Before the work, so that a typing error does not cost its result."""
+    if sum(map(is_stdout, paths)) > 1:
+        raise FitscopeError("Only one output can be -, which is stdout. Give the others files.")
+    files = [path for path in paths if path and not is_stdout(path)]
+    for path in files:
+        if any(path.resolve() == Path(each).resolve() for each in inputs):
+            raise FitscopeError(f"Will not write over {path}, which this command reads.")
+        if sum(path.resolve() == each.resolve() for each in files) > 1:
+            raise FitscopeError(f"Two outputs are named {path}. Give each a file of its own.")
+        if path.is_dir() or not path.absolute().parent.is_dir():
+            problem = "it is a folder" if path.is_dir() else "its folder does not exist"
+            raise FitscopeError(f"Cannot write {path}: {problem}.")
+
+
+def write_text(path: Path | None, text: str) -> None:
+    """To standard output without a path, or with `-`."""
+    text = text if text.endswith("\n") else f"{text}\n"
+    if path is None or is_stdout(path):
+        print(text, end="", flush=True)
+        return
+    try:
+        path.write_text(text, encoding="utf-8", newline="")
+    except OSError as error:
+        raise FitscopeError(f"Cannot write {path}: {error.strerror}.") from None

@@ -35,7 +35,10 @@ class RunFolder:
         """What the script made or changed, relative to its folder, smallest first."""
         if not self._given.exists():
             return []
-        given = json.loads(self._given.read_text(encoding="utf-8"))
+        try:
+            given = json.loads(self._given.read_text(encoding="utf-8"))
+        except ValueError:  # Cut short by a full disk or a crash. Then no file is left out.
+            given = {}
         written = {name: stamp for name, stamp in self._list_files() if given.get(name) != stamp}
         return sorted(written, key=written.__getitem__)
 

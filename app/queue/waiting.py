@@ -15,7 +15,7 @@ class Queue:
         self._hitches: dict[tuple[str | None, str | None], str | None] = {}
         known = devices.all_rows(session)
         self._online = [device for device in known if devices.is_online(device)]
-        local = select(RunRow.device_id).where(RunRow.status == "running", RunRow.job_id.is_(None))
+        local = select(RunRow.device_id).where(RunRow.status == "running", RunRow.source != "queue")
         held = set(session.scalars(local))
         self._held = [device for device in known if device.id in held]
 

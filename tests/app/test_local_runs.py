@@ -4,10 +4,11 @@ RUN_ID = "0123456789ab"
 MACHINE = {"cards": 1, "hardware": {"cpu": {"id": "a-cpu"}, "gpu": {"id": "a-gpu", "name": "Card"}}}
 
 
-def begin_local_run(lab, source="command"):
+def begin_local_run(lab, source="command", **begin):
     attempt = Attempt(lab, {"run_id": RUN_ID, "attempt": 1}, None)
     attempt.receipt = attempt.send(
-        {"type": "begin", "run_id": RUN_ID, "attempt": 1, "source": source, "name": "mine.py"},
+        {"type": "begin", "run_id": RUN_ID, "attempt": 1, "source": source, "name": "mine.py"}
+        | begin,
         {"type": "environment", "values": MACHINE},
     )
     return attempt
@@ -24,6 +25,15 @@ def test_its_device_is_where_its_weights_are_and_timed_runs_keep_off_it(lab):
     assert "outside the queue" in job["runs"][0]["waiting_for"]
     local.finish(1)
     assert len(lab.claim_offers()) == 1
+
+
+def test_a_run_that_waits_behind_a_local_sweep_says_so(lab):
+    lab.report()
+    plan = {"job_id": "a" * 12, "job_name": "mine.py", "device": "cpu", "device_kind": "cpu"}
+    begin_local_run(lab, "sweep", plan=plan | {"overrides": {}})
+    job = lab.submit()
+    assert lab.claim_offers() == []
+    assert "outside the queue" in job["runs"][0]["waiting_for"]
 
 
 def test_one_that_falls_silent_is_interrupted_until_it_speaks_again(lab, pass_time):

@@ -91,6 +91,8 @@ def repeat_run(context: Context, run_id: str, owner: str, *, profile: bool = Fal
     overrides = Overrides(**run.overrides)
     if overrides.experiment:
         raise ConflictError("This is one trial of a tuning. Run its job again.")
+    if overrides.latency and profile:
+        raise ConflictError("A latency run has no training steps to profile.")
     if overrides.latency:
         return submit(context, JobRequest.model_validate({**asked, "devices": run.device}), owner)
     fields = {

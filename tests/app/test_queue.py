@@ -201,6 +201,12 @@ def test_running_again_repeats_the_request(lab):
     assert (single["overrides"], single["trial"]) == (job["runs"][1]["overrides"], True)
 
 
+def test_a_latency_run_is_not_run_again_in_place_of_a_profile(site):
+    (run,) = site.submit(kind="latency")["runs"]
+    assert site.http.post(f"{API}/runs/{run['id']}/profile").status_code == 409
+    assert site.post(f"/runs/{run['id']}/rerun")["kind"] == "latency"
+
+
 def test_an_earlier_attempts_files_stay_reachable(lab):
     first = lab.start_run()
     lab.http.put(f"{API}{first.path}/files", params={"path": "m.keras"}, content=b"first")

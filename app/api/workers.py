@@ -1,6 +1,5 @@
 """The routes that workers use."""
 
-import secrets
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Request
@@ -73,7 +72,7 @@ async def add_file(
     request: Request,
 ) -> None:
     """The body is a file that the run wrote, at `path` within its folder."""
-    upload = context.settings.make_folder("files") / f"upload-{secrets.token_hex(8)}"
+    upload = context.files.name_arrival()
     try:
         with upload.open("wb") as file:
             async for piece in request.stream():

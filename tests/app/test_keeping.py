@@ -1,5 +1,6 @@
 """Backups, moving between databases, and thinning with age."""
 
+import os
 import shutil
 import sqlite3
 import time
@@ -168,6 +169,14 @@ def test_old_samples_are_thinned_and_peaks_epochs_and_findings_kept(lab):
     assert before["findings"][0]["id"] == "slow-callback"
     assert old.run | {"notices": []} == before
     assert "thinned" in old.run["notices"][0]
+
+
+def test_a_file_that_a_killed_server_was_taking_is_cleared_away(site):
+    (left := site.context.files.name_arrival()).touch()
+    os.utime(left, (0, 0))
+    address = f"{API}{site.start_run().path}/files"
+    assert site.http.put(address, params={"path": "m.keras"}, content=b"m").status_code == 204
+    assert not any(left.parent.iterdir())
 
 
 def test_disk_use_is_shown(lab):

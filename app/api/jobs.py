@@ -36,7 +36,7 @@ def submit_job(
     """Queue one run for each cell and repeat: up to 500."""
     job_id = planning.submit(context, request, person.name, idempotency_key)
     response.headers["Location"] = f"/api/v1/jobs/{job_id}"
-    return _find(context, job_id)
+    return read_job(context, job_id)
 
 
 @router.get("")
@@ -72,7 +72,7 @@ def get_patch(
     context: AppContext, job_id: str, finalist: Annotated[int, Query(ge=1, le=10)] = 1
 ) -> Response:
     """A tuning's proven diff, for `git apply`. The first finalist is the recommended one."""
-    result = _find(context, job_id).result
+    result = read_job(context, job_id).result
     chosen = result.finalists[finalist - 1 : finalist] if isinstance(result, TuneResult) else []
     if not (chosen and chosen[0].proven and (patch := chosen[0].patch) and patch.diff):
         raise NotFoundError("This job has no such proven patch.")
@@ -84,13 +84,13 @@ def get_patch(
 def cancel_job(context: AppContext, person: Asker, job_id: str) -> Job:
     """Queued runs end at once, and running ones within two seconds. Finished epochs are kept."""
     lifecycle.cancel_job(context, job_id, person)
-    return _find(context, job_id)
+    return read_job(context, job_id)
 
 
 @router.post("/{job_id}/rerun", status_code=201)
 def rerun_job(context: AppContext, person: Asker, job_id: str) -> Job:
     """Queue a new job from the same request."""
-    return _find(context, planning.repeat_job(context, job_id, person.name))
+    return read_job(context, planning.repeat_job(context, job_id, person.name))
 
 
 @router.delete("/{job_id}", status_code=204)
@@ -99,6 +99,6 @@ def delete_job(context: AppContext, person: Asker, job_id: str) -> None:
     lifecycle.delete_job(context, job_id, person)
 
 
-def _find(context: AppContext, job_id: str) -> Job:
+def read_job(context: AppContext, job_id: str) -> Job:
     with context.database.read() as session:
         return jobs.find(session, job_id)

@@ -7,9 +7,10 @@ from fastapi.responses import FileResponse
 from sqlalchemy.orm import Session
 
 from fitscope.analysis.series import Series
-from fitscope.app import jobs, output, run_files, runs
+from fitscope.app import output, run_files, runs
 from fitscope.app.access.people import Asker
 from fitscope.app.api.downloads import as_attachment
+from fitscope.app.api.jobs import read_job
 from fitscope.app.api.samples import Columns, SampleQuery, columns_response
 from fitscope.app.context import AppContext
 from fitscope.app.paging import Paging, read_cursor
@@ -49,7 +50,7 @@ def list_epochs(
 ) -> Page[MeasuredEpoch]:
     """Oldest first."""
     with context.database.read() as session:
-        key = runs.latest_attempt_key(session, runs.find_row(session, run_id))
+        key = _attempt_key(session, run_id)
         found = epochs.after(session, key, read_cursor(paging.cursor) or 0, paging.limit + 1)
     page = found[: paging.limit]
     cursor = str(page[-1][0]) if len(found) > len(page) else None
@@ -110,25 +111,19 @@ def cancel_run(context: AppContext, person: Asker, run_id: str) -> Response:
 @router.post("/{run_id}/rerun", status_code=201)
 def rerun_run(context: AppContext, person: Asker, run_id: str) -> Job:
     """Queue a new job of this one run."""
-    job_id = planning.repeat_run(context, run_id, person.name)
-    with context.database.read() as session:
-        return jobs.find(session, job_id)
+    return read_job(context, planning.repeat_run(context, run_id, person.name))
 
 
 @router.post("/{run_id}/profile", status_code=201)
 def profile_run(context: AppContext, person: Asker, run_id: str) -> Job:
     """Queue a trial of this run that profiles a few steps. It ends up in `evidence.profile`."""
-    job_id = planning.repeat_run(context, run_id, person.name, profile=True)
-    with context.database.read() as session:
-        return jobs.find(session, job_id)
+    return read_job(context, planning.repeat_run(context, run_id, person.name, profile=True))
 
 
 @router.post("/{run_id}/tune", status_code=201)
 def tune_run(context: AppContext, person: Asker, run_id: str) -> Job:
     """Queue a tuning of this run's script."""
-    job_id = planning.tune_run(context, run_id, person.name)
-    with context.database.read() as session:
-        return jobs.find(session, job_id)
+    return read_job(context, planning.tune_run(context, run_id, person.name))
 
 
 @router.post("/{run_id}/latency", status_code=201)
@@ -140,8 +135,7 @@ def time_model(
 ) -> Job:
     """Queue a latency job on this run's model: a file that it saved, or else built again."""
     job_id = trained_model.time_model_of(context, run_id, options or {}, person.name)
-    with context.database.read() as session:
-        return jobs.find(session, job_id)
+    return read_job(context, job_id)
 
 
 @router.delete("/{run_id}", status_code=204)

@@ -1,6 +1,7 @@
 """Queues a latency job on the model that a run trained."""
 
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from fitscope.workloads.limits import kind_of
 from fitscope.workloads.saved_model import takes_text
 
 _MOST_FILES_TRIED = 5
-_PIECE_BYTES = 2**20
 
 
 def time_model_of(context: Context, run_id: str, options: dict[str, Any], owner: str) -> str:
@@ -81,8 +81,7 @@ def _add_upload(context: Context, source: Path, name: str, owner: str) -> Worklo
     arrival = Arrival("file", name, context.files.name_arrival())
     try:
         with source.open("rb") as file:
-            while piece := file.read(_PIECE_BYTES):
-                arrival.write(piece)
+            shutil.copyfileobj(file, arrival)
         return workloads.add(context, arrival, owner)
     finally:
         arrival.discard()

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.server import Server
 from tests.support.accessibility import serious_violations
+from tests.support.pages import last_epoch_shown, wait_for_epoch
 from tests.support.scripts import CLOCKED, ENDLESS_TRAINING, start
 
 LOAD = "document.getElementById('load')"
@@ -17,10 +18,6 @@ def live_run(server):
     server.until(path, lambda run: run["epochs_done"] >= 3)
     yield path
     server.api.delete(path)
-
-
-def rows(page):
-    return page.locator("#epochs tbody tr")
 
 
 def test_zoom_and_focus_survive_updates_and_pause_holds_them(server, browse, live_run):
@@ -38,7 +35,7 @@ def test_zoom_and_focus_survive_updates_and_pause_holds_them(server, browse, liv
     page.wait_for_function(f"() => {LOAD}.layout.xaxis.autorange === false")
     zoom = page.evaluate(f"{LOAD}.layout.xaxis.range")
     page.get_by_role("button", name="Run again").focus()
-    expect(rows(page).nth(rows(page).count() + 4)).to_be_attached()
+    wait_for_epoch(page, last_epoch_shown(page) + 5)
     assert page.evaluate(f"{LOAD}.layout.xaxis.range") == pytest.approx(zoom)
     expect(page.get_by_role("button", name="Run again")).to_be_focused()
 
@@ -49,9 +46,9 @@ def test_zoom_and_focus_survive_updates_and_pause_holds_them(server, browse, liv
     page.get_by_role("button", name="Live").click()
     done = server.get(live_run)["epochs_done"]
     server.until(live_run, lambda run: run["epochs_done"] >= done + 7)
-    assert rows(page).count() <= done + 3
+    assert last_epoch_shown(page) <= done + 3
     page.get_by_role("button", name="Paused").click()
-    expect(rows(page).nth(done + 6)).to_be_attached()
+    wait_for_epoch(page, done + 7)
 
 
 def test_a_dozen_tabs_all_stay_live(server, browse, live_run):

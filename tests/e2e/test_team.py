@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from benchmarks.server import Server, wait_for
 from benchmarks.team.farm import Farm, Worker
 from benchmarks.team.services import Daemon, Redis, free_port, is_listening
+from tests.support.pages import last_epoch_shown, wait_for_epoch
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
 
@@ -78,9 +79,7 @@ def test_an_admin_lets_someone_in_who_watches_a_run_live_under_the_prefix(team, 
     page = browse(SimpleNamespace(url=team.url, link=team.url + training.path))
     page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
-    rows = page.locator("#epochs tbody tr")
-    expect(rows.first).to_be_attached()
-    expect(rows.nth(rows.count() + 5)).to_be_attached()
+    wait_for_epoch(page, last_epoch_shown(page) + 6)
     page.wait_for_function("() => document.getElementById('load').data?.[0]?.x.length")
     expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
     assert team.farm.audit(training)["status"] == "succeeded"

@@ -191,7 +191,7 @@ class Uploader(keras.callbacks.Callback):
     def on_epoch_end(self, epoch, logs=None):
         print(json.dumps(slept))
 
-data, held_out = slow("input", 0.25, 25), slow("validation", 0.5, 34)
+data, held_out = slow("input", 0.5, 25), slow("validation", 1.0, 34)
 model.fit(data, validation_data=held_out, epochs=2, callbacks=[Uploader()], verbose=0)
 """
 
@@ -218,12 +218,12 @@ def test_a_long_epoch_is_reported_while_it_lasts(delayed):
         parts = report.breakdown
         assert (report.partial, report.ran_out, report.samples) == (True, False, 25 * report.steps)
         assert sum(filter(None, parts.model_dump().values())) == pytest.approx(report.seconds)
-        assert parts.input_seconds >= 0.25 * report.steps
+        assert parts.input_seconds >= 0.5 * report.steps
         assert report.callbacks["Uploader"] >= 0.1 * report.steps
     steady = [report for report in reports if not report.warmup]
     assert (steady[0].steps < 4, steady[0].validation_steps) == (True, None)
     assert steady[0].step_median_seconds > 0
-    assert steady[-1].breakdown.validation_seconds >= 0.5 * steady[-1].validation_steps > 0
+    assert steady[-1].breakdown.validation_seconds >= 1.0 * steady[-1].validation_steps > 0
 
 
 def test_reports_of_an_unfinished_epoch_thin_out(monkeypatch):

@@ -69,9 +69,11 @@ for _ in range(10):
 images = keras.Sequential([keras.Input((96, 96, 3)), keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(1)])
 images.compile("sgd", "mse")
 flow = ImageDataGenerator(rotation_range=9).flow(np.ones((100, 96, 96, 3), "float32"), y, 25)
-ends = time.time() + 2
-until = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: setattr(images, "stop_training", time.time() > ends))
-train(images, flow, epochs=1000, callbacks=[until])
+ends = []
+def stop_after_a_burst(*_):  # counted from the first epoch's end, as SciPy's import is slow
+    ends.append(time.time())
+    images.stop_training = ends[-1] > ends[0] + 4
+train(images, flow, epochs=1000, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=stop_after_a_burst)])
 
 signature = tf.TensorSpec((8, 4)), tf.TensorSpec((8, 1))
 model.compile("sgd", "mse", steps_per_execution=2)

@@ -37,7 +37,7 @@ import keras, numpy as np
 model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse")
 pause = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: time.sleep(0.4))
-model.fit(np.ones((64, 2)), np.ones((64, 1)), epochs=400, callbacks=[pause], verbose=2)
+model.fit(np.ones((64, 2)), np.ones((64, 1)), epochs=900, callbacks=[pause], verbose=2)
 """
 
 

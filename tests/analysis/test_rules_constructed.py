@@ -217,3 +217,12 @@ def test_a_stall_as_arrays_restart_is_no_slow_loader(kind, first_fetch, is_bound
     for epoch in run.epochs:
         epoch.first_fetch_seconds = first_fetch
     assert ("input-bound" in problems(run)) == is_bound
+
+
+@pytest.mark.parametrize(("waiting", "is_bound"), [(0.15, False), (1.0, True)])
+def test_the_end_of_a_tiny_epoch_of_arrays_is_no_slow_loader(waiting, is_bound):
+    run = constructed(0.3, waiting, count=20)
+    run.fits[0].settings.input_kind = "arrays"
+    for epoch in run.epochs:
+        epoch.steps = 2
+    assert ("input-bound" in problems(run)) == is_bound

@@ -10,6 +10,7 @@ from fitscope.recording.measurements import Place
 _FETCH_SECONDS = 0.001
 _ARRAY_FETCH_SECONDS = 0.01
 _RESTART_SECONDS = 0.05
+_ARRAY_RESTART_SECONDS = 0.2
 _BUSY_LOADER = 0.6
 _IDLE_LOADER = 0.05
 _IMAGE_FLOWS = ("NumpyArrayIterator", "DirectoryIterator", "DataFrameIterator")
@@ -55,9 +56,9 @@ def _waited(case: Case, pace: Pace) -> float:
     calibrated = case.calibration.fetch_seconds if case.calibration else None
     fetch = max(_FETCH_SECONDS, 3 * (calibrated or 0))
     if case.settings.input_kind == "arrays":
-        # They have no loader to restart, so a slow first fetch is TensorFlow's own stall.
+        # They have no loader to restart, so the wait at either end of an epoch is TensorFlow's own.
         fetch = max(fetch, _ARRAY_FETCH_SECONDS)
-        return pace.parts["input"] - pace.first_fetch - pace.steps * fetch
+        return pace.parts["input"] - pace.first_fetch - _ARRAY_RESTART_SECONDS - pace.steps * fetch
     is_recurring = len(case.steady) > 1 and not filling_stage(case)
     restart = min(pace.first_fetch, _RESTART_SECONDS) if is_recurring else pace.first_fetch
     return pace.parts["input"] - restart - pace.steps * fetch

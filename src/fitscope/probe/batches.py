@@ -95,7 +95,8 @@ def _first_shape(batch: Any) -> Any:
     first = batch
     while type(first) is tuple and first:  # the usual case, without the cost of a generator
         first = first[0]
-    shape = getattr(first, "shape", None)
+    is_eager = type(first).__name__ == "EagerTensor"
+    shape = first._shape_tuple() if is_eager else getattr(first, "shape", None)
     if shape is not None and len(shape):
         return shape
     return next(_shapes(batch), None)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+_STEP_HOOKS = ("on_train_batch_begin", "on_train_batch_end", "on_batch_begin", "on_batch_end")
+
 
 class CallbackClock:
     """Counts only the time by which callbacks hold up the thread that trains."""
@@ -58,3 +60,25 @@ class TimedCallback:
             return getattr(self.__wrapped__, name)
         hook = vars(self)[name] = self._fitscope_clock.timed(self.__wrapped__, name)
         return hook
+
+
+def time_callbacks(callbacks: list[Any], clock: CallbackClock) -> None:
+    callbacks[:] = [
+        each if isinstance(each, TimedCallback) else TimedCallback(each, clock)
+        for each in callbacks
+    ]
+
+
+def untime_callbacks(callbacks: list[Any], *, only_if_idle_in_steps: bool = False) -> None:
+    """Timing hooks that do nothing would cost more than the hooks."""
+    for index, each in enumerate(callbacks):
+        if isinstance(each, TimedCallback) and (
+            not only_if_idle_in_steps or _is_idle_in_steps(each.__wrapped__)
+        ):
+            callbacks[index] = each.__wrapped__
+
+
+def _is_idle_in_steps(callback: Any) -> bool:
+    """Keras marks the hooks of its base class."""
+    hooks = (getattr(callback, name, None) for name in _STEP_HOOKS)
+    return all(getattr(hook, "_is_default", False) is True for hook in hooks)

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from fitscope.probe.callback_clock import TimedCallback
+from fitscope.probe.callback_clock import time_callbacks, untime_callbacks
 from fitscope.probe.fit_meter import FitMeter
 from fitscope.probe.frames import is_keras_fit
 from fitscope.probe.patches import Patches
+from fitscope.probe.step_hooks import begin_hook, end_hook
 
 # The first thing that `fit` calls on the model after an epoch's last step, by backend and version.
 _AFTER_LAST_STEP = (
@@ -34,20 +35,24 @@ class FitHooks:
 
     def attach(self) -> None:
         meter, callbacks = self.meter, self._callback_list
-        callbacks.callbacks = [TimedCallback(item, meter.clock) for item in callbacks.callbacks]
+        callbacks.callbacks = list(callbacks.callbacks)  # it may be the script's own list
+        time_callbacks(callbacks.callbacks, meter.clock)
         for name, before, after in (
-            ("on_epoch_begin", meter.before_epoch, meter.after_epoch_begin),
-            ("on_train_batch_begin", meter.before_step, meter.arm_step),
-            ("on_train_batch_end", meter.keep_logs, meter.after_step),
-            ("on_test_begin", None, meter.before_validation_steps),
-            ("on_test_batch_begin", meter.before_validation_step, meter.arm_validation_step),
-            ("on_test_batch_end", meter.keep_logs, meter.after_validation_step),
+            ("on_epoch_begin", meter.before_epoch, self._before_steps),
+            ("on_test_begin", self._time_callbacks, meter.before_validation_steps),
             ("on_test_end", meter.after_validation_steps, None),
-            ("on_epoch_end", meter.before_epoch_end, meter.after_epoch),
+            ("on_epoch_end", self._before_epoch_end, meter.after_epoch),
         ):
             self._patches.set(
                 callbacks, name, self._around(getattr(callbacks, name), before, after)
             )
+        for name, make, tap, observer in (
+            ("on_train_batch_begin", begin_hook, meter.train, meter.before_step),
+            ("on_train_batch_end", end_hook, meter.train, meter.after_step),
+            ("on_test_batch_begin", begin_hook, meter.test, _ignore),
+            ("on_test_batch_end", end_hook, meter.test, meter.after_validation_step),
+        ):
+            self._patches.set(callbacks, name, make(getattr(callbacks, name), meter, tap, observer))
         self._watch_from_fit(
             "evaluate", meter.before_validation, meter.after_validation, meter.repeats_validation
         )
@@ -58,13 +63,20 @@ class FitHooks:
     def detach(self) -> None:
         """Leaves the model and the list as Keras made them, however the fit ended."""
         self._patches.undo()
-        callbacks = self._callback_list
-        callbacks.callbacks = [
-            item.__wrapped__ if isinstance(item, TimedCallback) else item
-            for item in callbacks.callbacks
-        ]
+        untime_callbacks(self._callback_list.callbacks)
         with contextlib.suppress(Exception):  # nothing is left to measure, or to report
             self.meter.finish()
+
+    def _before_steps(self, *_: Any) -> None:
+        untime_callbacks(self._callback_list.callbacks, only_if_idle_in_steps=True)
+        self.meter.after_epoch_begin()
+
+    def _time_callbacks(self, *_: Any) -> None:
+        time_callbacks(self._callback_list.callbacks, self.meter.clock)
+
+    def _before_epoch_end(self, *_: Any) -> None:
+        self.meter.before_epoch_end()
+        self._time_callbacks()
 
     def _around(
         self, original: Callable[..., Any], before: _Observer | None, after: _Observer | None
@@ -107,3 +119,7 @@ class FitHooks:
             return result
 
         self._patches.set(self._model, name, hook)
+
+
+def _ignore() -> None:
+    pass

@@ -44,6 +44,8 @@ class FitObserver(Protocol):
 class FitMeter:
     """The methods take, and mostly ignore, the positional arguments of the hook they surround."""
 
+    watches_each_step = False
+
     def __init__(
         self,
         fit: FitDescription,
@@ -59,14 +61,13 @@ class FitMeter:
         self._reporter = reporter
         self._backend = backend
         self._stages = stages
-        self._pace = pace
+        self.pace = pace
         self._observer = observer
-        self._train = StepTap(fit.model, "train_function", backend, stages, self.abandon)
-        self._test = StepTap(fit.model, "test_function", backend, stages, self.abandon)
+        self.train = StepTap(fit.model, "train_function", backend, stages, self.clock, self.abandon)
+        self.test = StepTap(fit.model, "test_function", backend, stages, self.clock, self.abandon)
         self._counter = WorkCounter(fit.model, fit.declared_batch_size, fit.whole_steps)
         self._first_epoch = True
-        self._logs: Any = None
-        self._recent_logs: deque[Any] = deque(maxlen=LONGEST_QUEUE if backend.name == "jax" else 1)
+        self.recent_logs: deque[Any] = deque(maxlen=LONGEST_QUEUE if backend.name == "jax" else 1)
         self._validation_began: float | None = None
         """While it lasts. The clock is one that stands still during callbacks."""
         self._epoch: EpochTally | None = None
@@ -75,15 +76,15 @@ class FitMeter:
 
     def abandon(self, error: Exception) -> None:
         self.active = False
-        self._train.disarm()
-        self._test.disarm()
+        self.train.disarm()
+        self.test.disarm()
         self._stop_watching_loader()
         self._reporter.broke("The remaining epochs of a fit were not measured", error)
 
     def finish(self) -> None:
         self.active = False
-        self._train.disarm()
-        self._test.disarm()
+        self.train.disarm()
+        self.test.disarm()
         MEASURED_NOW.discard(self)
         self._stop_watching_loader()
         self._observer = None  # it holds the fit's data, which must not wait for the collector
@@ -91,34 +92,26 @@ class FitMeter:
 
     def before_epoch(self, index: int, *_: Any) -> None:
         self.clock.begin_epoch()
-        loop = StepLoop(self.clock, self._fit.steps_per_call)
+        loop = self.train.loop = StepLoop(self.clock, self._fit.steps_per_call)
         epoch = self._epoch = EpochTally(int(index) + 1, time.time(), perf_counter(), loop)
         epoch.queues_steps = self._backend.queues_steps(self._fit.gpu_indices)
         self._counter.begin_epoch(loop)
-        if self._pace.allows_milestone(epoch.began):
+        if self.pace.allows_milestone(epoch.began):
             self._report_progress(epoch)
         epoch.started_at, epoch.began = time.time(), perf_counter()
 
     def after_epoch_begin(self, *_: Any) -> None:
         self._tally.training.skip_own_time()
 
-    def before_step(self, *_: Any) -> None:
-        self._tally.training.begin_call()
+    def before_step(self) -> None:
+        """Only for a meter that watches each step."""
 
-    def arm_step(self, *_: Any) -> None:
-        self._train.arm(self._tally.training)
-
-    def keep_logs(self, _step: int, logs: Any = None) -> None:
-        self._logs = logs
-        self._recent_logs.append(logs)
-
-    def after_step(self, *_: Any) -> None:
+    def after_step(self, now: float, compiled: bool) -> None:
         epoch = self._tally
         loop = epoch.training
-        now = loop.end_call(self._train.call_compiled())
         if loop.calls <= EARLY_CALLS:
             self._after_early_step(epoch, now)
-        elif now >= self._pace.due:
+        elif now >= self.pace.due:
             self._report_progress(epoch)
         else:
             return
@@ -132,29 +125,20 @@ class FitMeter:
 
     def before_validation(self, *_: Any) -> None:
         self._end_training(as_loop_ends=False)
-        if self._pace.allows_milestone(perf_counter()):
+        if self.pace.allows_milestone(perf_counter()):
             self._report_progress(self._tally, "validating")
         self._validation_began = perf_counter() - self.clock.total
 
     def before_validation_steps(self, *_: Any) -> None:
-        self._tally.validation = StepLoop(self.clock, self._fit.steps_per_call)
+        self._tally.validation = self.test.loop = StepLoop(self.clock, self._fit.steps_per_call)
 
-    def before_validation_step(self, *_: Any) -> None:
-        self._validation_loop.begin_call()
-
-    def arm_validation_step(self, *_: Any) -> None:
-        self._test.arm(self._validation_loop)
-
-    def after_validation_step(self, *_: Any) -> None:
-        loop = self._validation_loop
-        now = loop.end_call(self._test.call_compiled())
-        if now >= self._pace.due:
+    def after_validation_step(self, now: float, compiled: bool) -> None:
+        if now >= self.pace.due:
             self._report_progress(self._tally, "validating")
-            self._report_epoch_so_far(self._tally, loop, now)
+            self._report_epoch_so_far(self._tally, self._validation_loop, now)
 
     def after_validation_steps(self, *_: Any) -> None:
-        self._logs = None
-        self._recent_logs.clear()
+        self.recent_logs.clear()
         self._tally.validation_samples = self._counter.validation_samples(self._validation_loop)
 
     def after_validation(self, *_: Any) -> None:
@@ -179,9 +163,9 @@ class FitMeter:
         used_up = not self._first_epoch and (self._fit.lasts_one_epoch or not loop.calls)
         self._first_epoch = False
         self._fit.update(work.batch_size)
-        self._pace.last_epoch_seconds = seconds
-        stage, warmup = self._stages.enter(self._train.history)
-        histories = self._train.history, self._test.history
+        self.pace.last_epoch_seconds = seconds
+        stage, warmup = self._stages.enter(self.train.history)
+        histories = self.train.history, self.test.history
         partial = used_up or self._is_partial(epoch, work)
         fields = {
             "stage": stage,
@@ -198,8 +182,8 @@ class FitMeter:
     ) -> dict[str, Any]:
         loop, validation = epoch.training, epoch.validation
         work = epoch.work or Work(None, None, None)
-        unseen = self._train.hides_compilations and self._fit.shapes_may_vary
-        counted = self._train.counts_traces
+        unseen = self.train.hides_compilations and self._fit.shapes_may_vary
+        counted = self.train.counts_traces
         timing = timing_fields(epoch, seconds, self.clock.by_name, train, test)
         if unseen and not timing["breakdown"]["compile_seconds"]:
             timing["breakdown"]["compile_seconds"] = None
@@ -225,15 +209,15 @@ class FitMeter:
         work, times_steps = epoch.work or self._counter.training(loop), True
         if epoch.queues_steps and loop is epoch.training:
             # Waiting for the device would empty its queue, and so change the next steps' times.
-            queued = unfinished_calls(self._recent_logs)
+            queued = unfinished_calls(self.recent_logs)
             times_steps = queued is not None and queued <= LARGEST_DRAIN_SHARE * loop.calls
             work = work.without_steps((queued or 0) * loop.steps_per_call)
         so_far = dataclasses.replace(epoch, work=work)
         if loop is epoch.validation:
             so_far.validation_samples = self._counter.validation_samples(loop)
             so_far.validation_seconds += self._open_validation_seconds()
-        stage, warmup = self._stages.peek(self._train.history)
-        histories = (dataclasses.replace(tap.history) for tap in (self._train, self._test))
+        stage, warmup = self._stages.peek(self.train.history)
+        histories = (dataclasses.replace(tap.history) for tap in (self.train, self.test))
         fields = self._measured_fields(so_far, perf_counter() - epoch.began, *histories)
         if not times_steps:
             fields.update(step_median_seconds=None, step_p95_seconds=None, step_max_seconds=None)
@@ -246,6 +230,10 @@ class FitMeter:
 
     def _send_epoch(self, epoch: EpochTally, fields: dict[str, Any]) -> None:
         self._reporter.write("epoch", fit=self._fit.number, epoch=epoch.number, **fields)
+
+    @property
+    def _logs(self) -> Any:
+        return self.recent_logs[-1] if self.recent_logs else None
 
     @property
     def _tally(self) -> EpochTally:
@@ -273,9 +261,9 @@ class FitMeter:
             work = self._counter.training(loop)
             if self._observer is not None:
                 self._observer.batches_seen(work, whole_epoch=False)
-            if self._train.history.stage is None:  # a steady epoch is spared the cost
+            if self.train.history.stage is None:  # a steady epoch is spared the cost
                 self._fit.update(work.batch_size)
-        if now >= self._pace.due or (loop.calls == 1 and self._pace.allows_milestone(now)):
+        if now >= self.pace.due or (loop.calls == 1 and self.pace.allows_milestone(now)):
             self._report_progress(epoch)
 
     def _end_training(self, *, as_loop_ends: bool) -> None:
@@ -288,8 +276,7 @@ class FitMeter:
         with contextlib.suppress(Exception):  # a step's delayed error is for Keras to raise
             self._backend.wait(self._logs, self._fit.gpu_indices)
         loop.drain_seconds = perf_counter() - began
-        self._logs = None
-        self._recent_logs.clear()
+        self.recent_logs.clear()
         epoch.stopped = bool(self._fit.model.stop_training)
         epoch.work = self._counter.training(loop)
         if self._fit.loader is not None:
@@ -309,7 +296,7 @@ class FitMeter:
         loop, planned = epoch.training, self._fit.planned_steps
         step = loop.calls * loop.steps_per_call
         mean, longest = loop.take_recent()
-        trusted = self._train.history.calls_time_steps
+        trusted = self.train.history.calls_time_steps
         if trusted is False or (trusted is None and epoch.queues_steps):
             mean = longest = None
         self._reporter.write(
@@ -325,4 +312,4 @@ class FitMeter:
             step_max_seconds=longest,
             framework_peak_bytes=self._fit.peak_bytes(),
         )
-        self._pace.reported(perf_counter())
+        self.pace.reported(perf_counter())

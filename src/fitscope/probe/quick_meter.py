@@ -32,6 +32,8 @@ def lengthen_for_quick(call: FitCall) -> None:
 class QuickMeter(FitMeter):
     """Cuts the first epoch short once its steps are timed. If it ends first, times whole ones."""
 
+    watches_each_step = True
+
     def __init__(
         self, *args: Any, call: FitCall, end: Callable[[OverrideError | None], NoReturn]
     ) -> None:
@@ -72,10 +74,9 @@ class QuickMeter(FitMeter):
         if self._evidence is None:
             self._evidence = Evidence(PaceSample(0.5, 4.0, self._wait), self._tally)
 
-    def after_step(self, *_: Any) -> None:
+    def after_step(self, now: float, compiled: bool) -> None:
         loop, evidence = self._tally.training, self._found
-        compiled_before = loop.compiling_calls
-        super().after_step()
+        super().after_step(now, compiled)
         if self._epochs_begun > 1:
             return
         steps = loop.calls * loop.steps_per_call
@@ -85,7 +86,7 @@ class QuickMeter(FitMeter):
             evidence.first_wait_seconds = loop.input_seconds
         # The last call may be a short one.
         if loop.calls == 1 or loop.calls != self._calls_for(self._fit.planned_steps):
-            evidence.training.add_call(loop.compiling_calls > compiled_before)
+            evidence.training.add_call(compiled)
         self._earlier_logs = self._logs
         self._require_steady(evidence.training)
         if evidence.training.enough:
@@ -104,15 +105,14 @@ class QuickMeter(FitMeter):
         super().before_validation()
         self._validation_wall_began = perf_counter()
 
-    def after_validation_step(self, *_: Any) -> None:
+    def after_validation_step(self, now: float, compiled: bool) -> None:
         loop, evidence = self._validation_loop, self._found
-        compiled_before = loop.compiling_calls
-        super().after_validation_step()
+        super().after_validation_step(now, compiled)
         sample = evidence.validation
         if sample is None or loop.calls == evidence.validation_calls != 1:
             return
         if self._epochs_begun == self._validation_passes == 1:
-            sample.add_call(loop.compiling_calls > compiled_before)
+            sample.add_call(compiled)
             self._earlier_logs = self._logs
             self._require_steady(sample)
             evidence.validation_cut = sample.enough

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 from fitscope.probe.backends import Backend
 from fitscope.probe.batches import all_shapes
+from fitscope.probe.callback_clock import CallbackClock
 from fitscope.probe.model_summary import runs_eagerly
 from fitscope.probe.stages import FunctionHistory, Stages
 from fitscope.probe.step_loop import StepLoop
@@ -28,9 +30,13 @@ class StepTap:
         attribute: str,
         backend: Backend,
         stages: Stages,
+        clock: CallbackClock,
         on_error: Callable[[Exception], None],
     ) -> None:
+        self.loop = StepLoop(clock, 1)
+        """The meter puts in a new one for each pass."""
         self.history = FunctionHistory()
+        self.counts_traces = False
         self.hides_compilations = False
         """Whether XLA may compile for a new shape that only the graph sees."""
         self._model = model
@@ -38,25 +44,24 @@ class StepTap:
         self._attribute = attribute
         self._backend = backend
         self._stages = stages
+        self._clock = clock
         self._on_error = on_error
         self._function: Any = None
+        self._one_step: Any = None
         self._stand_in: Callable[..., Any] | None = None
-        self._trace_counters: list[Callable[[], int]] = []
-        self._traces_before = 0
+        self._count_traces: Callable[[], int] = int
+        self._traces = 0
+        self._counted_at: float | None = None
+        """On the callbacks' clock. Only a callback can have called the function since."""
         self._compiles_each_shape = False
         self._shapes: Any = None
         self._stacks_batches = False
-        self._loop: StepLoop
 
-    @property
-    def counts_traces(self) -> bool:
-        return bool(self._trace_counters)
-
-    def arm(self, loop: StepLoop) -> None:
-        self._loop = loop
+    def arm(self) -> None:
         if self._attributes.get(self._attribute) is not self._function:
             self._adopt(self._attributes.get(self._attribute))
-        self._traces_before = self._traces()
+        if self._clock.total != self._counted_at:
+            self._traces, self._counted_at = self._count_traces(), self._clock.total
         if self._stand_in is not None:
             self._attributes[self._attribute] = self._stand_in
 
@@ -66,21 +71,17 @@ class StepTap:
 
     def call_compiled(self) -> bool:
         """Whether the call that has just ended traced or compiled."""
-        traces = max(0, self._traces() - self._traces_before)
-        self._loop.traces += traces
+        before, self._traces = self._traces, self._count_traces()
+        has_traced = self._traces > before
+        if has_traced:
+            self.loop.traces += self._traces - before
         history = self.history
         first, history.called = not history.called, True
         is_new = self._compiles_each_shape and self._shapes not in history.shapes
         if is_new and len(history.shapes) < _REMEMBERED_SHAPES:
             history.shapes.add(self._shapes)
             return True
-        return traces > 0 if self._trace_counters else first
-
-    def _traces(self) -> int:
-        total = 0
-        for counter in self._trace_counters:
-            total += counter()
-        return total
+        return has_traced if self.counts_traces else first
 
     def _adopt(self, function: Any) -> None:
         self._function = function
@@ -88,27 +89,29 @@ class StepTap:
         inner = _closure(function)
         # A function that the script made has a calling convention of its own.
         from_keras = inspect.isfunction(function) and function.__module__.startswith("keras.")
-        self._stand_in = None
-        self._trace_counters = []
+        self._stand_in = self._counted_at = None
+        counters: list[Callable[[], int]] = []
         if self._backend.name == "tensorflow":
             eager = runs_eagerly(self._model)
             uses_xla = bool(self._model.jit_compile) and not eager
-            one_step = inner.get("one_step_on_data")
+            one_step = self._one_step = inner.get("one_step_on_data")
             candidates = (one_step, getattr(one_step, "__wrapped__", None), function)
             if not eager:
-                self._trace_counters = _methods(candidates, "experimental_get_tracing_count")[:1]
+                counters = _methods(candidates, "experimental_get_tracing_count")[:1]
             # With several steps a call, and in Keras 2, the fetch is inside the graph.
-            if from_keras and one_step is not None and self._loop.steps_per_call == 1:
+            if from_keras and one_step is not None and self.loop.steps_per_call == 1:
                 self._stand_in = self._call_tensorflow
             # XLA compiles for each new shape, even when the trace is general enough for it.
             self._compiles_each_shape = uses_xla and self._stand_in is not None
             self.hides_compilations = uses_xla and self._stand_in is None
         elif self._backend.name == "jax":
-            self._trace_counters = _methods(inner.values(), "_cache_size")
+            counters = _methods(inner.values(), "_cache_size")
             self._stacks_batches = "multi_step" in getattr(function, "__qualname__", "")
             self._stand_in = self._call_jax if from_keras else None
         elif self._backend.name == "torch" and from_keras:
             self._stand_in = self._call_torch
+        self.counts_traces = bool(counters)
+        self._count_traces = counters[0] if len(counters) == 1 else partial(_total, counters)
 
     def _call_tensorflow(self, iterator: Any) -> Any:
         self._attributes[self._attribute] = self._function
@@ -120,14 +123,14 @@ class StepTap:
         if not optional.has_value():
             raise StopIteration
         batch = optional.get_value()
-        self._loop.fetch_seconds = perf_counter() - began
-        self._loop.calls_seen_into += 1
+        self.loop.fetch_seconds = perf_counter() - began
+        self.loop.calls_seen_into += 1
         self._note(batch)
-        return self._function(iter((batch,)))
+        return self._one_step(batch)
 
     def _call_jax(self, state: Any, source: Any) -> Any:
         self._attributes[self._attribute] = self._function
-        self._loop.calls_seen_into += 1
+        self.loop.calls_seen_into += 1
         if isinstance(source, list):  # early Keras 3 fetches between calls
             for batch in source:
                 self._note(batch)
@@ -136,7 +139,7 @@ class StepTap:
 
     def _call_torch(self, batches: Any) -> Any:
         self._attributes[self._attribute] = self._function
-        self._loop.calls_seen_into += 1
+        self.loop.calls_seen_into += 1
         for batch in batches:
             self._note(batch)
         return self._function(batches)
@@ -144,7 +147,7 @@ class StepTap:
     def _timed(self, source: Iterator[Any]) -> Iterator[Any]:
         began = perf_counter()
         for batch in source:
-            self._loop.fetch_seconds += perf_counter() - began
+            self.loop.fetch_seconds += perf_counter() - began
             if type(batch).__name__ == "PartialBatchList":
                 for part in batch:
                     self._note(part)
@@ -156,9 +159,9 @@ class StepTap:
     def _note(self, batch: Any, *, stacked: bool = False) -> None:
         try:
             if stacked:
-                self._loop.batches.add_stacked(batch)
+                self.loop.batches.add_stacked(batch)
             else:
-                self._loop.batches.add(batch)
+                self.loop.batches.add(batch)
             if self._compiles_each_shape:
                 self._shapes = all_shapes(batch)
         except Exception as error:
@@ -173,3 +176,7 @@ def _closure(function: Any) -> dict[str, Any]:
 
 def _methods(candidates: Any, name: str) -> list[Callable[[], int]]:
     return [getattr(candidate, name) for candidate in candidates if hasattr(candidate, name)]
+
+
+def _total(counters: list[Callable[[], int]]) -> int:
+    return sum(counter() for counter in counters)

@@ -41,8 +41,8 @@ class CountingMeter(FitMeter):
         self._counted = counted
         self._is_uncounted = True
 
-    def after_step(self, *_: Any) -> None:
-        super().after_step()
+    def after_step(self, now: float, compiled: bool) -> None:
+        super().after_step(now, compiled)
         if self._is_uncounted:
             epoch, began = self._tally, perf_counter()
             loop = epoch.training

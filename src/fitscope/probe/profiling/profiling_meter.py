@@ -43,6 +43,8 @@ class _Attempt:
 
 
 class ProfilingMeter(CountingMeter):
+    watches_each_step = True
+
     def __init__(
         self, *args: Any, request: ProfileRequest, end: Callable[[], None] | None, **options: Any
     ) -> None:
@@ -53,17 +55,14 @@ class ProfilingMeter(CountingMeter):
         self._attempt: _Attempt | None = None
         self._profiled_epoch: EpochTally | None = None
 
-    def before_step(self, *_: Any) -> None:
+    def before_step(self) -> None:
         request = self._request
         if request.is_open and self._attempt is None and request.steady_calls >= EARLY_CALLS:
             self._apart_from_epoch(self._start)
-        super().before_step()
 
-    def after_step(self, *_: Any) -> None:
-        loop = self._tally.training
-        compiled_before = loop.compiling_calls
-        super().after_step()
-        compiled, attempt = loop.compiling_calls > compiled_before, self._attempt
+    def after_step(self, now: float, compiled: bool) -> None:
+        super().after_step(now, compiled)
+        loop, attempt = self._tally.training, self._attempt
         self._request.steady_calls += not compiled
         if attempt is None:
             return

@@ -1,0 +1,53 @@
+"""The probe's part in every step. A step leaves the caches cold, so each Python call counts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from fitscope.probe.fit_meter import EARLY_CALLS, FitMeter
+from fitscope.probe.step_tap import StepTap
+
+_Hook = Callable[..., Any]
+
+
+def begin_hook(original: _Hook, meter: FitMeter, tap: StepTap, before: _Hook) -> _Hook:
+    each = meter.watches_each_step
+
+    def hook(batch: Any, logs: Any = None) -> Any:
+        if meter.active:
+            try:
+                if each:
+                    before()
+                tap.loop.begin_call()
+            except Exception as error:
+                meter.abandon(error)
+        result = original(batch, logs)
+        if meter.active:
+            try:
+                tap.arm()
+            except Exception as error:
+                meter.abandon(error)
+        return result
+
+    return hook
+
+
+def end_hook(original: _Hook, meter: FitMeter, tap: StepTap, after: _Hook) -> _Hook:
+    """`after` hears only of the first calls and of those at which progress is due."""
+    keep_logs, pace, each = meter.recent_logs.append, meter.pace, meter.watches_each_step
+
+    def hook(batch: Any, logs: Any = None) -> Any:
+        result = original(batch, logs)
+        if meter.active:
+            try:
+                keep_logs(logs)
+                loop, compiled = tap.loop, tap.call_compiled()
+                now = loop.end_call(compiled)
+                if each or now >= pace.due or loop.calls <= EARLY_CALLS:
+                    after(now, compiled)
+            except Exception as error:
+                meter.abandon(error)
+        return result
+
+    return hook

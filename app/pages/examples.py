@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fastapi import APIRouter, Response
+from sqlalchemy.orm import Session
 
 from fitscope.app import devices
 from fitscope.app.access.people import Asker
@@ -12,6 +13,7 @@ from fitscope.app.pages.rendering import see
 from fitscope.app.problems import NotFoundError, quoted
 from fitscope.app.queue import planning
 from fitscope.app.queue.request import JobRequest
+from fitscope.schemas import Job
 
 router = APIRouter()
 
@@ -51,6 +53,17 @@ EXAMPLES = {
         "Trains the classic CIFAR-10 convnet, and shows where each epoch goes.",
     ),
 }
+
+
+def why_no_gpu(session: Session, job: Job) -> str | None:
+    """For an example, whose question is about a GPU, where there is none to answer it on."""
+    example = EXAMPLES.get(job.workload or "")
+    if example is None or job.name != example.question:
+        return None
+    found = devices.list_devices(session)
+    if any(each.kind == "gpu" for each in found):
+        return None
+    return next((each.gpu_note for each in found if each.gpu_note), None)
 
 
 @router.post("/examples/{workload}")

@@ -9,6 +9,7 @@ from fitscope.app.access.people import Asker
 from fitscope.app.comparing import Target
 from fitscope.app.context import AppContext
 from fitscope.app.pages.compare import comparison_values
+from fitscope.app.pages.examples import why_no_gpu
 from fitscope.app.pages.job_form import prefilled_address
 from fitscope.app.pages.latency import latency_values
 from fitscope.app.pages.rendering import render, see
@@ -46,6 +47,7 @@ def job_page(
             values = comparison_values(session, [job.id], target)
             cells = values["compared"].comparison.cells
             values["labels"] = {run_id: cell.label for cell in cells for run_id in cell.run_ids}
+        values["why_no_gpu"] = why_no_gpu(session, job)
     values |= {
         "job": job,
         "edit_address": prefilled_address(job.request),

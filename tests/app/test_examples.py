@@ -1,6 +1,7 @@
 import pytest
 
 from fitscope.app.pages.examples import EXAMPLES
+from tests.support.lab import device
 
 
 def test_only_an_empty_dashboard_opens_the_examples(lab):
@@ -22,3 +23,12 @@ def test_an_example_is_queued_though_no_worker_has_reported(site, workload):
 def test_an_unknown_example_is_named(site):
     answer = site.http.post("/examples/none")
     assert (answer.status_code, "There is no example" in answer.text) == (404, True)
+
+
+def test_an_example_says_why_it_has_no_gpu(lab):
+    lab.post("/hosts/a/heartbeat", {"devices": [device("a-cpu")], "gpu_note": "No driver."})
+    example = lab.http.post("/examples/char-lstm").headers["location"]
+    assert "No driver." in lab.http.get(example).text
+    assert "No driver." not in lab.http.get(f"/jobs/{lab.submit()['id']}").text
+    lab.report("b", device("b-gpu"))
+    assert "No driver." not in lab.http.get(example).text

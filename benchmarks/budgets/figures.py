@@ -13,6 +13,7 @@ from scipy import stats
 from fitscope.analysis.series import Series
 
 Key = TypeVar("Key")
+Figure = TypeVar("Figure")
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,9 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def in_turns(measures: Mapping[Key, Callable[[], float]], rounds: int) -> dict[Key, list[float]]:
+def in_turns(measures: Mapping[Key, Callable[[], Figure]], rounds: int) -> dict[Key, list[Figure]]:
     """Every other round goes backwards, so that a machine which drifts favours none."""
-    figures: dict[Key, list[float]] = {name: [] for name in measures}
+    figures: dict[Key, list[Figure]] = {name: [] for name in measures}
     for number in range(rounds):
         for name in reversed(figures) if number % 2 else figures:
             figures[name].append(measures[name]())

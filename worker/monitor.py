@@ -108,7 +108,7 @@ class Monitor:
             try:
                 pause = max(pause, self.report().pause_seconds)
                 last_error = ""
-            except FitscopeError as error:
+            except (FitscopeError, OSError) as error:
                 if str(error) != last_error and not stop.is_set():
                     logger.warning("%s Workers keep trying.", error)
                 last_error = str(error)

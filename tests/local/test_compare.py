@@ -110,3 +110,13 @@ def test_a_cell_that_failed_before_its_batch_size_was_known_does_not_pass(compar
 
 def test_cells_without_a_partner_are_named(compare):
     assert "CPU, batch 64 (only in A)" in compare(line({8: 1, 64: 1}), line({8: 1, 16: 1}))[1]
+
+
+@pytest.mark.parametrize("names", [("T4", "A100"), ("T4", "T4")])
+def test_each_card_of_a_job_is_set_against_itself(compare, names):
+    runs = []
+    for place, (name, seconds) in enumerate(zip(names, (4, 1), strict=True)):
+        for each in repeats(8, seconds, device="gpu", device_name=name):
+            runs.append(each.model_copy(update={"device": f"lab-gpu-{place}"}))
+    code, output = compare(runs, runs, "--fail-slower", "5")
+    assert (code, output.count("B against A")) == (0, 2)

@@ -37,7 +37,7 @@ def match_up(before: Sequence[Run], after: Sequence[Run], *, as_gate: bool) -> l
     if len(ours) == len(theirs) == 1:
         pairs = [(ours[0], theirs[0])]
     else:
-        pairs = [(one, other) for one in ours for other in theirs if _key(one) == _key(other)]
+        pairs = [(one, other) for one in ours for other in _partners(one, theirs)]
     pairs = [(one, other) for one, other in pairs if one.is_timed]
     if not any(other.is_timed for _, other in pairs):
         a, b = (join([group.cell.label for group in each], "; ") for each in (ours, theirs))
@@ -59,6 +59,13 @@ def match_up(before: Sequence[Run], after: Sequence[Run], *, as_gate: bool) -> l
 def _key(group: Group) -> tuple[object, ...]:
     size = group.cell.batch_size if group.runs[0].overrides.batch_size else None
     return group.cell.device_kind, size, group.cell.settings
+
+
+def _partners(one: Group, others: list[Group]) -> list[Group]:
+    """In a job over several cards, each is set against itself, or else against its own model."""
+    alike = [other for other in others if _key(other) == _key(one)]
+    alike = [other for other in alike if other.cell.device_name == one.cell.device_name] or alike
+    return [other for other in alike if other.cell.device == one.cell.device] or alike
 
 
 def _check_finished(ours: list[Group], theirs: list[Group]) -> None:

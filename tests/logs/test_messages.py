@@ -186,3 +186,15 @@ def test_only_an_error_that_nothing_trained_after_fails_the_run():
     assert read(f"{epochs(3)}Exception ignored in: <f>\n{error}").status == "succeeded"
     assert read(epochs(3) + "KeyboardInterrupt").status == "cancelled"
     assert read(epochs(3) + "Killed").error_kind == "crashed"
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        ("NameError: name 'ZOOM_RANGE' is not defined", "script_error"),
+        ("RuntimeError: OOM on device 0", "out_of_memory"),
+        ("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory", "out_of_memory"),
+    ],
+)
+def test_only_a_want_of_memory_ends_a_log_as_out_of_memory(error, kind):
+    assert read(epochs(3) + error).error_kind == kind

@@ -1,5 +1,6 @@
 """Turns a log into the events of a run, masked and ready to store."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,9 @@ Fields = dict[str, Any]
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _OUTPUT_CHARACTERS = 100_000
 _COARSE = 0.05
+_OUT_OF_MEMORY = re.compile(
+    r"ResourceExhausted|RESOURCE_EXHAUSTED|MemoryError|\bOOM(?![A-Z])|oom-kill"
+)
 # Where the log's own words are, as opposed to names that rules go by.
 _FREE_TEXT = frozenset({"text", "message", "traceback", "name", "values"})
 
@@ -156,7 +160,7 @@ def _ending(reading: Reading) -> Outcome:
     message = ending.error.quote().text
     if message.startswith("KeyboardInterrupt"):
         return {"status": "cancelled"}
-    if any(words in message for words in ("ResourceExhausted", "MemoryError", "OOM", "oom-kill")):
+    if _OUT_OF_MEMORY.search(message):
         outcome = failed("out_of_memory", message)
     elif "TIME LIMIT" in message:
         outcome = failed("time_limit", message)

@@ -68,6 +68,14 @@ def test_batch_size(kind: str, case: str) -> None:
     check_edit(lambda editor: editor.set_batch_size(32, 64, input_kind=kind), case)
 
 
+def test_a_time_series_is_batched_by_128_unless_told() -> None:
+    case = """
+-m.fit(timeseries_dataset_from_array(x, y, 9))
++m.fit(timeseries_dataset_from_array(x, y, 9, batch_size=512))
+"""
+    check_edit(lambda editor: editor.set_batch_size(128, 512, input_kind="tf.data"), case)
+
+
 @pytest.mark.parametrize(
     ("source", "reason"),
     [

@@ -21,6 +21,7 @@ from fitscope.patching.values import (
 
 _NAMES = {"batchsize", "bs"}
 _DEFAULT = 32
+_OTHER_DEFAULTS = {"timeseries_dataset_from_array": 128}
 # Each call that batches, with the position of its size.
 _BATCHERS = {
     "batch": 0,
@@ -116,7 +117,7 @@ def _resize_pipelines(draft: Draft, training: Training, old: int, new: int) -> N
 def _default(script: Script, size: Parameter) -> int | float | str | None:
     function = flow.own_function(script, size.call)
     if function is None:
-        return _DEFAULT
+        return _OTHER_DEFAULTS.get(called(size.call), _DEFAULT)
     parameters = (*function.params.params, *function.params.kwonly_params)
     return next((literal(one.default) for one in parameters if one.name.value == size.name), None)
 

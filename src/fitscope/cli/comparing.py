@@ -21,8 +21,8 @@ _SWEEP_HELP = (
 
 @commands.command(context_settings={"allow_interspersed_args": False}, help=_SWEEP_HELP)
 def sweep(
-    script: Annotated[str, typer.Argument(metavar="SCRIPT", help="Or a built-in's id.")],
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...")] = None,
+    script: options.Script,
+    arguments: options.Arguments = None,
     devices: options.Devices = None,
     batch_sizes: options.BatchSizes = None,
     threads: options.Threads = None,

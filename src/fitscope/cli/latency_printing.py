@@ -43,11 +43,11 @@ def _cells(row: LatencyRow, deadline: float | None) -> dict[str, str]:
     cells = {
         "Way": row.label,
         "Device": row.device_label,
-        "Cold": units.duration(row.cold_seconds),
+        "Cold start": units.duration(row.cold_seconds),
         "p50": units.duration(row.p50_seconds),
         "p95": units.duration(row.p95_seconds),
         "p99": units.duration(row.p99_seconds),
-        "Gain": f"{factor(row.speedup)}×" if row.speedup else units.UNKNOWN,
+        "Against predict": f"{factor(row.speedup)}×" if row.speedup else units.UNKNOWN,
         "Outputs": wording.describe_outputs(row),
     }
     return cells | ({"Deadline": wording.describe_deadline(row)} if deadline else {})

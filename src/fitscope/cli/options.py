@@ -24,7 +24,9 @@ HtmlFile = Annotated[
 CsvFile = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE", help="Write a row for each cell.")
 ]
-Devices = Annotated[str | None, typer.Option(help="Kinds or ids, such as cpu,gpu.")]
+Devices = Annotated[
+    str | None, typer.Option(help="Kinds or ids, such as cpu,gpu. By default, a GPU if any.")
+]
 Epochs = Annotated[int | None, typer.Option(help="Instead of the script's own.")]
 Constants = Annotated[
     list[str] | None,
@@ -63,6 +65,8 @@ SequenceLength = Annotated[
 SecondsPerWay = Annotated[
     float | None, typer.Option(help="To time each way of predicting for. By default, 3.")
 ]
+Script = Annotated[str, typer.Argument(metavar="SCRIPT", help="Or a built-in's id.")]
+Arguments = Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...", help="For the script.")]
 Identifier = Annotated[str, typer.Argument(metavar="ID", help="Of a job or a run.")]
 
 

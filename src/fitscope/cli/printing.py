@@ -92,11 +92,11 @@ def _cell_row(cell: Cell, quality: Quality | None) -> dict[str, str]:
         "Cell": cell.label + "".join(f" ({flag})" for flag, is_so in flags.items() if is_so),
         "Epoch time (s)": units.number(cell.epoch_seconds),
         "Samples/s": units.number(cell.samples_per_second),
-        "Runs": f"{cell.repeats} of {len(cell.run_ids)}",
-        "Against the first (95%)": describe_ratio(ratio) if ratio else "",
+        "Runs timed": f"{cell.repeats} of {len(cell.run_ids)}",
+        "Against baseline (95%)": describe_ratio(ratio) if ratio else "",
         "To target": arrival,
-        "Whole fit": units.duration(cell.full_seconds),
-        "Energy (Wh)": units.number(cell.full_energy_watt_hours),
+        "Whole fit, projected": units.duration(cell.full_seconds),
+        "GPU energy (Wh)": units.number(cell.full_energy_watt_hours),
     }
 
 

@@ -1,7 +1,6 @@
 """The commands that read a log, and that list, show and export what the server holds."""
 
 import json
-from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,13 +13,6 @@ from fitscope.cli.outputs import write_text
 from fitscope.errors import FitscopeError
 
 commands = typer.Typer()
-
-
-class Listed(StrEnum):
-    RUNS = "runs"
-    JOBS = "jobs"
-    DEVICES = "devices"
-    WORKLOADS = "workloads"
 
 
 @commands.command()
@@ -39,7 +31,7 @@ def explain(
 
 @commands.command("list")
 def list_items(
-    what: Annotated[Listed, typer.Argument()] = Listed.RUNS,
+    what: Annotated[Literal["runs", "jobs", "devices", "workloads"], typer.Argument()] = "runs",
     search: Annotated[str, typer.Option(help="Words in the name, workload or id.")] = "",
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None = None,
     limit: Annotated[int, typer.Option(min=1, help="The newest this many.")] = 20,
@@ -50,16 +42,16 @@ def list_items(
 
     client = fitscope.Client()
     items: list[Item]
-    if what is Listed.RUNS:
+    if what == "runs":
         items = [*islice(client.runs(search=search, status=status), limit)]
-    elif what is Listed.JOBS:
+    elif what == "jobs":
         items = [*islice(client.jobs(search=search, status=status), limit)]
     else:
-        items = [*(client.devices() if what is Listed.DEVICES else client.workloads())]
+        items = [*(client.devices() if what == "devices" else client.workloads())]
     if json_file:
         write_text(json_file, json.dumps([item.model_dump() for item in items], indent=1))
     else:
-        print_list(items, what.value)
+        print_list(items, what)
 
 
 @commands.command()

@@ -1,7 +1,7 @@
 """Writes `docs/reference.md` from the commands and the settings themselves."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import typer
 
@@ -35,7 +35,10 @@ def _commands(command: Any, path: str) -> Iterator[str]:
         for name, child in children.items():
             yield from _commands(child, f"{path} {name}")
         return
-    rows = [f"| `{_spell(each)}` | {each.help or ''} |\n" for each in command.params]
+    hints = get_type_hints(command.callback)
+    rows = [
+        f"| `{_spell(each)}` | {_explain(each, hints[each.name])} |\n" for each in command.params
+    ]
     table = f"\n| Takes | Meaning |\n|---|---|\n{''.join(rows)}" if rows else ""
     yield f"## {path}\n\n{command.help}\n{table}"
 
@@ -46,6 +49,17 @@ def _spell(parameter: Any) -> str:
         return str(value)
     flags = ", ".join([*parameter.opts, *parameter.secondary_opts])
     return flags if parameter.is_flag else f"{flags} {value}"
+
+
+def _explain(parameter: Any, hint: Any) -> str:
+    """With the choices and the default, which `--help` shows beside the text."""
+    sentences = [parameter.help]
+    for kind in (hint, *get_args(hint)):
+        if get_origin(kind) is Literal:
+            sentences.append(f"One of {', '.join(f'`{each}`' for each in get_args(kind))}.")
+    if parameter.default:
+        sentences.append(f"By default, `{parameter.default}`.")
+    return " ".join(filter(None, sentences))
 
 
 if __name__ == "__main__":

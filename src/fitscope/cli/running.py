@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fitscope.cli.options import JsonFile, Python
+from fitscope.cli.options import Arguments, JsonFile, Python
 from fitscope.cli.outputs import check_writable, write_text
 from fitscope.errors import FitscopeError
 from fitscope.interpreter import find_interpreter
@@ -18,7 +18,7 @@ commands = typer.Typer()
 @commands.command(context_settings={"allow_interspersed_args": False})
 def run(
     script: Annotated[str, typer.Argument(metavar="SCRIPT", help="Or with -m, a module.")],
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...")] = None,
+    arguments: Arguments = None,
     is_module: Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")] = False,
     profile: Annotated[
         bool, typer.Option("--profile", help="Profile a few steps, and write their trace here.")
@@ -26,7 +26,10 @@ def run(
     json_file: JsonFile = None,
     python: Python = None,
 ) -> None:
-    """Run a script here, as python would, and report on it. It needs no server."""
+    """Run a script here, as python would, and report on it. It needs no server.
+
+    Options go before SCRIPT.
+    """
     from fitscope.local.child import exit_like
     from fitscope.local.command import run_bare, run_recorded
     from fitscope.local.command_line import CommandLine

@@ -35,7 +35,7 @@ def submit(
     backends: options.Backends = None,
     vary: options.Vary = None,
     epochs: options.Epochs = None,
-    repeats: Annotated[int | None, typer.Option(help="Runs of each cell.")] = None,
+    repeats: Annotated[int | None, typer.Option(help="Runs of each cell. By default, 1.")] = None,
     quick: options.Quick = False,
     fit: options.Fit = None,
     profile: Annotated[bool, typer.Option("--profile", help="Profile a few steps.")] = False,

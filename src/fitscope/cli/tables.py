@@ -13,13 +13,16 @@ _FIGURES = (
     "Epoch time (s)",
     "Samples/s",
     "Runs",
+    "Runs timed",
     "To target",
-    "Whole fit",
-    "Cold",
+    "Whole fit, projected",
+    "GPU energy (Wh)",
+    "Cold start",
     "p50",
     "p95",
     "p99",
-    "Gain",
+    "Against predict",
+    "Speed",
 )
 
 

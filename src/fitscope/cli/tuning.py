@@ -20,8 +20,8 @@ _HELP = (
 
 @commands.command(context_settings={"allow_interspersed_args": False}, help=_HELP)
 def tune(
-    script: Annotated[str, typer.Argument(metavar="SCRIPT", help="Or a built-in's id.")],
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...")] = None,
+    script: options.Script,
+    arguments: options.Arguments = None,
     budget: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="For all trials. By default, 300.")
     ] = None,

@@ -44,3 +44,10 @@ def test_real_steal_time_is_named():
         "cpu-throttled",
         "Steal time was 10% during training.",
     )
+
+
+def test_one_core_is_singular():
+    path = Path(__file__).with_name("recordings") / "too-many-threads.json"
+    run = Run.model_validate_json(path.read_text())
+    run.environment["hardware"]["cpu"]["usable_cores"] = 1
+    assert "for 1 usable core," in " ".join(each.evidence for each in judge(run).findings)

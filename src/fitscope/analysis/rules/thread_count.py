@@ -28,7 +28,8 @@ def check(case: Case) -> Hit | None:
     code = f"tf.config.threading.set_intra_op_parallelism_threads({fitting})"
     if case.backend == "torch":
         code = f"torch.set_num_threads({fitting})"
-    counts = f"It has {units.plural(int(threads), 'thread')} for {cores:g} usable cores"
+    usable = f"{cores:g} usable core{'s' * (cores != 1)}"
+    counts = f"It has {units.plural(int(threads), 'thread')} for {usable}"
     used = case.load.process_cpu_percent
     if chosen and chosen <= cores / 2 and used is not None and used < _most_used(chosen, cores):
         saved = _SCALING * (1 - max(chosen / cores, used / 100))

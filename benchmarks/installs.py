@@ -2,7 +2,7 @@
 
 python -m benchmarks.installs OLDEST_PYTHON NEWEST_PYTHON
 
-The oldest gets a wheel, with the stated minimum versions of TensorFlow and Keras. The newest gets
+The oldest gets a wheel, with the stated minimum version of every dependency. The newest gets
 the git URL, with the latest of everything.
 """
 
@@ -26,8 +26,7 @@ def _wheel_with_minimums(folder: Path) -> list[object]:
     subprocess.run(["git", "clone", "--quiet", _ROOT, folder / "clone"], check=True)
     _uv(folder, "build", "--wheel", "--out-dir", ".", "clone")
     needs = tomllib.loads((_ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    least = [each.replace(">=", "==") for each in needs if each.startswith(("tensorflow", "keras"))]
-    return [*folder.glob("fitscope-*.whl"), *least]
+    return ["--resolution=lowest-direct", *folder.glob("fitscope-*.whl"), *needs]
 
 
 def _git_url(_folder: Path) -> list[object]:

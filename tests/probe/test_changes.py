@@ -143,3 +143,8 @@ def test_a_first_epoch_that_would_outlast_the_budget_is_cut_off(trial):
     source = "model.fit(rows.repeat().batch(2), steps_per_epoch=10**8, verbose=0)"
     run, _ = trial(source, cut_off_seconds=1)
     assert [epoch.partial for epoch in run.epochs] == [True]
+
+
+def test_a_script_without_fit_has_nothing_to_tune(train):
+    outcome = train("model.predict(x)", trial=True, overrides={"experiment": {"seed": 1}})
+    assert (outcome.code, "nothing to tune" in outcome.failure.message) == (1, True)

@@ -107,6 +107,11 @@ class Overrides:
             raise OverrideError(
                 f"Fit {self.plan.timed_fit} cannot be timed, because the script {calls}."
             )
+        if "seed" in self._active:  # only tuning sets one
+            raise OverrideError(
+                "The script ended without calling Keras' fit in its own process, so there is "
+                "nothing to tune. Train with fit."
+            )
         for override in self._active.values():
             if not isinstance(override, NamedConstants):
                 raise OverrideError(

@@ -18,6 +18,8 @@ export function morph(current, wanted) {
  * @param {Element} wanted
  */
 function copyAttributes(current, wanted) {
+  // Whether it is open is the user's choice, which the server does not know.
+  if (current instanceof HTMLDetailsElement) wanted.toggleAttribute("open", current.open);
   for (const name of current.getAttributeNames()) {
     if (!wanted.hasAttribute(name)) current.removeAttribute(name);
   }

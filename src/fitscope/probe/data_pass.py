@@ -6,16 +6,15 @@ import math
 import numbers
 from typing import Any
 
-from fitscope.probe.fit_call import FitCall
-from fitscope.probe.input_size import (
+from fitscope.probe.dataset_stages import (
     BATCHING_STAGES,
     KEEP_SAMPLES,
-    count_batches,
-    count_samples,
     sources_of,
     stage_name,
     stages_of,
 )
+from fitscope.probe.fit_call import FitCall
+from fitscope.probe.input_size import count_batches, count_samples
 
 _PASS_THROUGH = {*KEEP_SAMPLES, "Repeat", "ShuffleAndRepeat", "Distributed"}
 

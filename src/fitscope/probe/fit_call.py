@@ -7,6 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from fitscope.probe.dataset_stages import KEEP_SAMPLES, stage_name
+
 _INPUT_KINDS = {
     "DatasetV2": "tf.data",
     "DistributedDataset": "tf.data",
@@ -16,7 +18,7 @@ _INPUT_KINDS = {
     "DataLoader": "DataLoader",
     "generator": "generator",
 }
-_KEEP_BATCHES = {"Cache", "Map", "Options", "ParallelMap", "Prefetch", "Repeat", "Shuffle", "Take"}
+_KEEP_BATCHES = {*KEEP_SAMPLES, "Repeat", "Take"}
 _DEFAULT_BATCH_SIZE = 32
 
 
@@ -82,6 +84,6 @@ class FitCall:
 
 def _batching_stage(dataset: Any) -> Any:
     """The last stage of a tf.data pipeline that does more than pass its batches on."""
-    while type(dataset).__name__.lstrip("_").removesuffix("Dataset") in _KEEP_BATCHES:
+    while stage_name(dataset) in _KEEP_BATCHES:
         dataset = dataset._inputs()[0]
     return dataset

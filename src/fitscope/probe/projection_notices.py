@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fitscope.probe.dataset_stages import stage_name, stages_of
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.fit_description import FitDescription
-from fitscope.probe.input_size import stage_name, stages_of
 from fitscope.probe.projection import Evidence
 
 _NEGLIGIBLE_CALLBACKS = {

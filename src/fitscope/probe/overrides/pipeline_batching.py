@@ -9,10 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from fitscope.probe.dataset_stages import BATCHING_STAGES, sources_of, stage_name, stages_of
 from fitscope.probe.ending import OverrideError
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.import_hook import when_imported
-from fitscope.probe.input_size import BATCHING_STAGES, sources_of, stage_name, stages_of
 from fitscope.probe.reporter import Reporter
 
 _MARK = "_fitscope_resized"

@@ -140,7 +140,8 @@ class Jax(Backend):
         return _are_cpus_or_gpus(devices) and not self.library.config.jax_disable_jit
 
     def runs_eagerly(self, model: Any) -> bool:
-        return bool(model.run_eagerly or not model.jit_compile)
+        jit_is_off = not model.jit_compile or self.library.config.jax_disable_jit
+        return bool(model.run_eagerly or jit_is_off)
 
     def speed_switches(self) -> dict[str, Any]:
         return {"precision": str(self.library.config.jax_default_matmul_precision)}

@@ -76,12 +76,7 @@ def has_fixed_inputs(model: Any) -> bool:
 
 def runs_eagerly(model: Any) -> bool:
     """Also where the framework, and not `compile`, has been told to."""
-    if model.run_eagerly:
-        return True
-    backend = backend_of(keras_of(model))
-    if backend.name == "jax":
-        return not model.jit_compile or bool(backend.library.config.jax_disable_jit)
-    return backend.name == "tensorflow" and bool(backend.library.config.functions_run_eagerly())
+    return backend_of(keras_of(model)).runs_eagerly(model)
 
 
 def _learning_rate(optimizer: Any) -> float | None:

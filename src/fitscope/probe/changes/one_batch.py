@@ -5,16 +5,13 @@ from __future__ import annotations
 import itertools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fitscope.probe.backends import backend_of
 from fitscope.probe.changes.change import Change
 from fitscope.probe.fit_call import FitCall
 from fitscope.probe.input_size import count_samples
 from fitscope.probe.overrides.override import Override
-
-if TYPE_CHECKING:
-    pass
 
 
 class _OneBatch(Override[int]):

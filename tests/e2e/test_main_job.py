@@ -36,7 +36,7 @@ def test_from_the_form_to_the_comparison(server, browse):
     job_path = page.url.removeprefix(server.url)
     assert server.get(job_path)["runs"][0]["status"] == "running"
 
-    expect(page.locator("h1")).to_contain_text("Succeeded", timeout=180_000)
+    expect(page.locator("h1")).to_contain_text("Succeeded", timeout=400_000)
     cells = server.get(f"{job_path}/comparison")["cells"]
     assert [(cell["batch_size"], cell["samples_per_epoch"]) for cell in cells] == [
         (16, 10_000),

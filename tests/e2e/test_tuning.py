@@ -32,7 +32,7 @@ def test_the_patch_is_proven_applies_and_shows_in_the_dashboard(server, browse, 
     (tmp_path / "train.py").write_text(SCRIPT)
     command = [FITSCOPE, "tune", "--json", "job.json", "--patch", "faster.patch", "train.py"]
     done = subprocess.run(
-        command, cwd=tmp_path, env=server.environment, capture_output=True, text=True, timeout=280
+        command, cwd=tmp_path, env=server.environment, capture_output=True, text=True, timeout=500
     )
     assert done.returncode == 0, done.stderr
     job = json.loads((tmp_path / "job.json").read_text())

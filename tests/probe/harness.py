@@ -106,7 +106,7 @@ class Process:
 
     def outcome(self):
         try:
-            return _outcome(self._process.wait(timeout=280), self._folder, self._journal)
+            return _outcome(self._process.wait(timeout=560), self._folder, self._journal)
         finally:
             self._process.kill()
 

@@ -159,3 +159,22 @@ def test_the_model_and_its_settings_are_described(train):
     environment = outcome.of("environment")[-1].values
     assert environment["gpus"] == []
     assert environment["versions"].keys() >= {"tensorflow", "keras", "numpy"}
+
+
+def test_unusual_step_hooks_work_and_are_timed(train):
+    outcome = train("""
+        import functools
+        class Wrapping(keras.callbacks.Callback):
+            @functools.wraps(keras.callbacks.Callback.on_train_batch_begin)
+            def on_train_batch_begin(self, batch, logs=None):
+                time.sleep(0.05)
+        class Idle(keras.callbacks.Callback):
+            def on_epoch_end(self, epoch, logs=None):
+                time.sleep(0.1)
+        class Own(keras.callbacks.CallbackList):
+            def on_train_batch_begin(self, batch, **options):
+                super().on_train_batch_begin(batch, **options)
+        model.fit(x, y, 25, callbacks=Own([Wrapping(), Idle()], add_history=True, model=model))
+    """)
+    (epoch,) = outcome.of("epoch")
+    assert (epoch.callbacks["Wrapping"] >= 0.2, epoch.callbacks["Idle"] >= 0.1) == (True, True)

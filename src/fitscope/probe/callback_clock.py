@@ -79,6 +79,9 @@ def untime_callbacks(callbacks: list[Any], *, only_if_idle_in_steps: bool = Fals
 
 
 def _is_idle_in_steps(callback: Any) -> bool:
-    """Keras marks the hooks of its base class."""
+    """Keras marks the hooks of its base class, and `functools.wraps` copies the mark."""
     hooks = (getattr(callback, name, None) for name in _STEP_HOOKS)
-    return all(getattr(hook, "_is_default", False) is True for hook in hooks)
+    return all(
+        getattr(hook, "_is_default", False) is True and not hasattr(hook, "__wrapped__")
+        for hook in hooks
+    )

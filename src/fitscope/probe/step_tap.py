@@ -86,7 +86,7 @@ class StepTap:
     def _adopt(self, function: Any) -> None:
         self._function = function
         self.history = self._stages.history_of(function)
-        inner = _closure(function)
+        inner = closure_of(function)
         # A function that the script made has a calling convention of its own.
         from_keras = inspect.isfunction(function) and function.__module__.startswith("keras.")
         self._stand_in = self._counted_at = None
@@ -168,7 +168,7 @@ class StepTap:
             self._on_error(error)
 
 
-def _closure(function: Any) -> dict[str, Any]:
+def closure_of(function: Any) -> dict[str, Any]:
     cells = getattr(function, "__closure__", None) or ()
     names = function.__code__.co_freevars if cells else ()
     return {name: cell.cell_contents for name, cell in zip(names, cells)}

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from fitscope.probe.capacity.stopwatch import lower_quartile
+from fitscope.probe.step_tap import closure_of
 
 _BATCH_SIZE = 8
 _WIDTH = 4
@@ -80,6 +81,8 @@ def _step_periods(keras: Any, model: Any, fetches: list[float]) -> list[float]:
 
 
 def _timing_fetches(keras: Any, function: Any, fetches: list[float]) -> Callable[..., Any]:
+    one_step: Any = closure_of(function).get("one_step_on_data")
+
     def on_tensorflow(iterator: Any) -> Any:
         began = perf_counter()
         optional = iterator.get_next_as_optional()
@@ -87,7 +90,7 @@ def _timing_fetches(keras: Any, function: Any, fetches: list[float]) -> Callable
             raise StopIteration
         batch = optional.get_value()
         fetches.append(perf_counter() - began)
-        return function(iter((batch,)))
+        return one_step(batch)
 
     def timed(source: Iterator[Any]) -> Iterator[Any]:
         began = perf_counter()
@@ -98,9 +101,6 @@ def _timing_fetches(keras: Any, function: Any, fetches: list[float]) -> Callable
     def on_jax(state: Any, source: Any) -> Any:
         return function(state, source if isinstance(source, list) else timed(source))
 
-    fetches_in_python = "one_step_on_data" in getattr(
-        getattr(function, "__code__", None), "co_freevars", ()
-    )
-    if keras.backend.backend() == "tensorflow" and fetches_in_python:
+    if keras.backend.backend() == "tensorflow" and one_step is not None:
         return on_tensorflow
     return on_jax if keras.backend.backend() == "jax" else function

@@ -29,14 +29,22 @@ export class Chart {
   #plotly;
   #revision = 0;
   #isListening = false;
-  #redraw = paced(() => this.#draw(), 100);
-  #resizes = new ResizeObserver(() => this.#redraw());
-  refresh = paced(() => this.#fetch(), 300);
+  #isInView = true;
+  #drawSoon = paced(() => this.#draw(), 100);
+  #drawLater = paced(() => this.#draw(), 3000);
+  #resizes = new ResizeObserver(() => this.#drawSoon());
+  #scrolls = new IntersectionObserver((entries) => {
+    const wasInView = this.#isInView;
+    this.#isInView = entries.at(-1)?.isIntersecting ?? true;
+    if (this.#isInView && !wasInView) this.#drawSoon();
+  });
+  refresh = paced(() => this.#fetch(), 1000);
 
   /** @param {HTMLElement} element */
   constructor(element) {
     this.element = element;
     this.#resizes.observe(element);
+    this.#scrolls.observe(element);
     loadPlotly().then((plotly) => {
       this.#plotly = plotly;
       this.#redraw();
@@ -58,6 +66,7 @@ export class Chart {
 
   dispose() {
     this.#resizes.disconnect();
+    this.#scrolls.disconnect();
     this.#plotly?.purge(this.element);
   }
 
@@ -115,6 +124,10 @@ export class Chart {
     if (shown && !this.#zoom) dropBefore(figure, this.#toX(newest - shown));
     if (figure.data.some((trace) => trace.x.length > MOST_POINTS)) this.refresh();
     this.#redraw();
+  }
+
+  #redraw() {
+    (this.#isInView || !this.#isListening ? this.#drawSoon : this.#drawLater)();
   }
 
   async #draw() {

@@ -1,6 +1,7 @@
 /**
  * Makes a function that asks for `work`: at once if it is idle, and otherwise once more when it
- * has finished and rested. Slow work rests longer, so that no page can swamp the server.
+ * has finished and rested. Slow work rests longer, so that no page can swamp the server, or
+ * take much of the CPU from a training on the same machine.
  *
  * @param {() => Promise<void>} work
  * @param {number} restMilliseconds
@@ -21,7 +22,7 @@ export function paced(work, restMilliseconds) {
         // A lost connection is shown by the stream, whose next "ready" asks again.
         if (!(error instanceof Unreachable)) reportError(error);
       }
-      const rest = Math.max(restMilliseconds, 2 * (performance.now() - began));
+      const rest = Math.max(restMilliseconds, 4 * (performance.now() - began));
       await new Promise((resolve) => setTimeout(resolve, rest));
     }
     isBusy = false;

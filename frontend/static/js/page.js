@@ -24,7 +24,7 @@ export function livePage(changed) {
     const { text, ok, status } = await fetchText(location.href);
     if (ok || status === 404) show(new DOMParser().parseFromString(text, "text/html"));
     changed();
-  }, 200);
+  }, 500);
   const refreshSoon = paced(async () => void refresh(), CLOCK_MILLISECONDS * 0.7);
   return (news) => {
     const { watch = "", about } = document.body.dataset;

@@ -1,10 +1,10 @@
-"""What timing every step costs a tiny model, in the process's CPU time over many short epochs."""
+"""What timing every step costs a tiny model, in CPU time over many short epochs."""
 
 import itertools
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,62 +15,38 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.budgets.dashboards.dashboard import NO_TELEMETRY, PEERS
-from benchmarks.budgets.figures import Estimate, in_turns, judge
+from benchmarks.budgets.figures import Estimate, judge
+from benchmarks.budgets.lockstep import Trainer, Way, in_lockstep
 from fitscope.probe.journal import JournalWriter
 from fitscope.probe.reporter import Reporter
 from fitscope.probe.session import Session
 
-_STEPS = 200
-_ROUNDS = 200
-_ROUNDS_FOR_PEERS = 8
+_ROUNDS = 48
+_ROUNDS_FOR_PEERS = 4
 _PLANTED = 0.02
 _MOST_MICROSECONDS = 20
 
 
-class _Trainer:
-    def __init__(self, folder: Path) -> None:
-        import keras
+def _slowed(fit: Callable[..., Any], seconds: float, trainer: Trainer) -> None:
+    pass_on = trainer.after_step
 
-        self.keras, self._plain_fit = keras, keras.Model.fit
-        self.journal = folder / "journal"
-        Session(Reporter(JournalWriter(self.journal)), None).instrument(keras)
-        layers = [keras.Input((11,)), keras.layers.Dense(16, "relu"), keras.layers.Dense(1)]
-        self._model = keras.Sequential(layers)
-        self._model.compile("adam", "mse")
-        self._x = np.random.default_rng(0).random((10 * _STEPS, 11), "float32")
+    def spin() -> None:
+        until = time.perf_counter() + seconds
+        while time.perf_counter() < until:
+            pass
+        pass_on()
 
-    def probed(self) -> float:
-        return self._step_seconds(self.keras.Model.fit, [])
+    trainer.after_step = spin
+    trainer.train(fit)
 
-    def plain(self, *callbacks: Any) -> float:
-        return self._step_seconds(self._plain_fit, [*callbacks])
 
-    def slowed(self, seconds: float) -> float:
-        step = self._model.train_function
-
-        def slow_step(iterator: Any) -> Any:
-            until = time.perf_counter() + seconds
-            while time.perf_counter() < until:
-                pass
-            return step(iterator)
-
-        vars(self._model)["train_function"] = slow_step
-        try:
-            return self.plain()
-        finally:
-            vars(self._model)["train_function"] = step
-
-    def _step_seconds(self, fit: Callable[..., Any], callbacks: list[Any]) -> float:
-        marks: list[float] = []
-
-        def mark(*_: object) -> None:
-            marks.append(time.process_time())
-
-        # Not LambdaCallback, whose hooks for each step would make Keras wait for the device.
-        hooks = {"on_epoch_begin": mark, "on_epoch_end": mark}
-        clock = type("Clock", (self.keras.callbacks.Callback,), hooks)()
-        fit(self._model, self._x, self._x[:, :1], 10, verbose=0, callbacks=[*callbacks, clock])
-        return (marks[1] - marks[0]) / _STEPS
+def _in_rounds(way: Way, plain: Way, trainers: list[Trainer], rounds: int) -> list[Sequence[float]]:
+    """The ways change models, since no two are exactly as quick, and take turns to go first."""
+    pairs = []
+    for number in range(rounds):
+        order, models = (1 if number % 2 else -1), (1 if number % 4 < 2 else -1)
+        pairs.append(in_lockstep([way, plain][::order], trainers[::models])[::order])
+    return list(zip(*pairs, strict=True))
 
 
 @contextmanager
@@ -85,7 +61,7 @@ def _peer_callbacks(keras: Any, folder: Path) -> Iterator[dict[str, Any]]:
 
     trackio.init("benchmark", auto_log_gpu=False, auto_log_cpu=False, embed=False)
     mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
-    mlflow.start_run()
+    run_id = mlflow.start_run().info.run_id  # The active run is this thread's alone.
     writer = tf.summary.create_file_writer(str(folder), max_queue=1000)
 
     def to_tensorboard(values: dict[str, float], step: int) -> None:
@@ -106,13 +82,13 @@ def _peer_callbacks(keras: Any, folder: Path) -> Iterator[dict[str, Any]]:
     yield {
         "Trackio": callback(trackio.log),
         "TensorBoard": callback(to_tensorboard),
-        "MLflow": callback(lambda values, step: mlflow.log_metrics(values, step)),
+        "MLflow": callback(lambda values, step: mlflow.log_metrics(values, step, run_id=run_id)),
     }
     mlflow.end_run()  # Or each would write at exit, when the folder is gone.
     trackio.finish()
 
 
-def _extra_microseconds(slower: list[float], plain: list[float]) -> Estimate:
+def _extra_microseconds(slower: Sequence[float], plain: Sequence[float]) -> Estimate:
     """A trimmed mean, since a disturbed epoch is slow by far more than any cost here."""
     gaps, mean = 1e6 * np.subtract(slower, plain), partial(stats.trim_mean, proportiontocut=0.2)
     interval = stats.bootstrap([gaps], mean, method="percentile", rng=0).confidence_interval
@@ -120,21 +96,36 @@ def _extra_microseconds(slower: list[float], plain: list[float]) -> Estimate:
 
 
 def measure(folder: Path) -> list[str]:
-    trainer = _Trainer(folder)
-    trainer.probed()
-    planted = _PLANTED * median(trainer.plain() for _ in range(9))
-    ways = {"probed": trainer.probed, "plain": trainer.plain}
-    seconds = in_turns(ways | {"planted": partial(trainer.slowed, planted)}, _ROUNDS)
-    if (epochs := trainer.journal.read_text().count('"type":"epoch"')) != 1 + _ROUNDS:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})  # Cores differ by more than the cost that is sought.
+    try:
+        return _measure(folder)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def _measure(folder: Path) -> list[str]:
+    import keras
+
+    plain_fit, journal = keras.Model.fit, folder / "journal"
+    Session(Reporter(JournalWriter(journal)), None).instrument(keras)
+    probed = partial(Trainer.train, fit=keras.Model.fit)
+    plain = partial(Trainer.train, fit=plain_fit)
+    trainers = [Trainer(keras), Trainer(keras)]
+    in_lockstep([probed, probed], trainers)
+    probeds, plains = _in_rounds(probed, plain, trainers, _ROUNDS)
+    if (epochs := journal.read_text().count('"type":"epoch"')) != 2 + _ROUNDS:
         raise RuntimeError(f"The probe recorded {epochs} epochs.")
-    print(f"A plain step takes {median(seconds['plain']) * 1e6:.0f} µs of CPU")
-    seen = _extra_microseconds(seconds["planted"], seconds["plain"])
-    misses = judge(f"a planted 2%, {planted * 1e6:.0f} µs, is seen", seen, seen.low > 0)
-    cost = _extra_microseconds(seconds["probed"], seconds["plain"])
-    misses += judge("at most 20 µs a step", cost, cost.value <= _MOST_MICROSECONDS)
-    with _peer_callbacks(trainer.keras, folder) as callbacks:
+    print(f"A plain step takes {median(plains) * 1e6:.0f} µs of its thread's CPU time")
+    cost = _extra_microseconds(probeds, plains)
+    misses = judge("at most 20 µs a step", cost, cost.value <= _MOST_MICROSECONDS)
+    planted = _PLANTED * median(plains)
+    slowed = partial(_slowed, plain_fit, planted)
+    seen = _extra_microseconds(*_in_rounds(slowed, plain, trainers, _ROUNDS))
+    misses += judge(f"a planted 2%, {planted * 1e6:.0f} µs, is seen", seen, seen.low > 0)
+    with _peer_callbacks(keras, folder) as callbacks:
         for name, callback in callbacks.items():
-            ways = {"logged": partial(trainer.plain, callback), "plain": trainer.plain}
-            extra = _extra_microseconds(*in_turns(ways, _ROUNDS_FOR_PEERS).values())
+            logged = partial(Trainer.train, fit=plain_fit, callback=callback)
+            extra = _extra_microseconds(*_in_rounds(logged, plain, trainers, _ROUNDS_FOR_PEERS))
             print(f"{name} adds {extra} µs a step", flush=True)
     return misses

@@ -30,7 +30,7 @@ export class Chart {
   #revision = 0;
   #isListening = false;
   #isInView = true;
-  #drawSoon = paced(() => this.#draw(), 100);
+  #drawSoon = paced(() => this.#draw(), 100, 2);
   #drawLater = paced(() => this.#draw(), 3000);
   #resizes = new ResizeObserver(() => this.#drawSoon());
   #scrolls = new IntersectionObserver((entries) => {

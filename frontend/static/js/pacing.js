@@ -6,7 +6,7 @@
  * @param {() => Promise<void>} work
  * @param {number} restMilliseconds
  */
-export function paced(work, restMilliseconds) {
+export function paced(work, restMilliseconds, timesTheWork = 4) {
   let isBusy = false;
   let isWanted = false;
   return async () => {
@@ -22,7 +22,7 @@ export function paced(work, restMilliseconds) {
         // A lost connection is shown by the stream, whose next "ready" asks again.
         if (!(error instanceof Unreachable)) reportError(error);
       }
-      const rest = Math.max(restMilliseconds, 4 * (performance.now() - began));
+      const rest = Math.max(restMilliseconds, timesTheWork * (performance.now() - began));
       await new Promise((resolve) => setTimeout(resolve, rest));
     }
     isBusy = false;

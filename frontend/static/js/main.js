@@ -4,6 +4,7 @@ import { Chart } from "./chart.js";
 import { connectionStatus } from "./connection-status.js";
 import { Console } from "./console.js";
 import "./copy.js";
+import { dropWaitingWork } from "./pacing.js";
 import { livePage, showLocalTimes } from "./page.js";
 import { follow } from "./stream.js";
 import { startThemeSwitch } from "./theme.js";
@@ -33,7 +34,10 @@ updateWidgets();
 
 if (document.body.dataset.watch) {
   const updatePage = livePage(updateWidgets);
-  const showStatus = connectionStatus((paused) => setPaused(paused));
+  const showStatus = connectionStatus((paused) => {
+    setPaused(paused);
+    if (paused) dropWaitingWork();
+  });
   const setPaused = follow((news) => {
     showStatus(news);
     updatePage(news);

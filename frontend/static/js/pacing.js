@@ -1,3 +1,10 @@
+let droppings = 0;
+
+/** Forgets all work that was asked for and has not begun. */
+export function dropWaitingWork() {
+  droppings++;
+}
+
 /**
  * Makes a function that asks for `work`: at once if it is idle, and otherwise once more when it
  * has finished and rested. Slow work rests longer, so that no page can swamp the server, or
@@ -8,13 +15,13 @@
  */
 export function paced(work, restMilliseconds, timesTheWork = 4) {
   let isBusy = false;
-  let isWanted = false;
+  let wantedAt = -1;
   return async () => {
-    isWanted = true;
+    wantedAt = droppings;
     if (isBusy) return;
     isBusy = true;
-    while (isWanted) {
-      isWanted = false;
+    while (wantedAt === droppings) {
+      wantedAt = -1;
       const began = performance.now();
       try {
         await work();

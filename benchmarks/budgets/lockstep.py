@@ -10,7 +10,6 @@ import numpy as np
 
 STEPS = 200
 _STEPS_A_TURN = 4
-_PATIENCE_SECONDS = 120
 
 Way = Callable[["Trainer"], object]
 
@@ -55,19 +54,17 @@ def in_lockstep(ways: Sequence[Way], trainers: Sequence[Trainer]) -> list[float]
         trainer, steps = trainers[number], iter(range(1, STEPS + 1))
         own, following = turns[number], turns[(number + 1) % len(turns)]
 
-        def wait() -> None:
-            if not own.acquire(timeout=_PATIENCE_SECONDS):
-                raise TimeoutError("Another way failed.")
-
         def pass_on() -> None:
             if next(steps, 1) % _STEPS_A_TURN == 0:
                 following.release()
-                wait()
+                own.acquire()
 
         trainer.after_step = pass_on
-        wait()
-        ways[number](trainer)
-        following.release()
+        own.acquire()
+        try:
+            ways[number](trainer)
+        finally:
+            following.release(STEPS)  # Enough to finish on, should this one have failed.
         return trainer.step_seconds
 
     with ThreadPoolExecutor(len(ways)) as pool:

@@ -59,9 +59,10 @@ def _peer_callbacks(keras: Any, folder: Path) -> Iterator[dict[str, Any]]:
     import tensorflow as tf
     import trackio
 
-    trackio.init("benchmark", auto_log_gpu=False, auto_log_cpu=False, embed=False)
+    # Each peer's active run is this thread's alone, so it is named.
+    run = trackio.init("benchmark", auto_log_gpu=False, auto_log_cpu=False, embed=False)
     mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
-    run_id = mlflow.start_run().info.run_id  # The active run is this thread's alone.
+    run_id = mlflow.start_run().info.run_id
     writer = tf.summary.create_file_writer(str(folder), max_queue=1000)
 
     def to_tensorboard(values: dict[str, float], step: int) -> None:
@@ -80,7 +81,7 @@ def _peer_callbacks(keras: Any, folder: Path) -> Iterator[dict[str, Any]]:
         )()
 
     yield {
-        "Trackio": callback(trackio.log),
+        "Trackio": callback(run.log),
         "TensorBoard": callback(to_tensorboard),
         "MLflow": callback(lambda values, step: mlflow.log_metrics(values, step, run_id=run_id)),
     }

@@ -44,11 +44,29 @@ def test_zoom_and_focus_survive_updates_and_pause_holds_them(server, browse, liv
     page.wait_for_function(f"() => {LOAD}.layout.xaxis.range[1] > {zoom[1] + 1}")
 
     page.get_by_role("button", name="Live").click()
+    shown = last_epoch_shown(page)
     done = server.get(live_run)["epochs_done"]
     server.until(live_run, lambda run: run["epochs_done"] >= done + 7)
-    assert last_epoch_shown(page) <= done + 3
+    assert last_epoch_shown(page) == shown
     page.get_by_role("button", name="Paused").click()
     wait_for_epoch(page, done + 7)
+
+
+def test_an_update_that_was_on_its_way_is_not_shown_after_a_pause(server, browse, live_run):
+    page = browse(server)
+    page.goto(live_run)
+    held = []
+    page.route(f"**{live_run}", lambda route: held.append(route))
+    with page.expect_request(f"**{live_run}"):
+        pass
+    page.get_by_role("button", name="Live").click()
+    shown = last_epoch_shown(page)
+    done = server.get(live_run)["epochs_done"]
+    server.until(live_run, lambda run: run["epochs_done"] >= done + 2)
+    with page.expect_event("requestfinished", lambda asked: asked.url.endswith(live_run)):
+        held[0].continue_()
+    server.until(live_run, lambda run: run["epochs_done"] >= done + 5)
+    assert last_epoch_shown(page) == shown
 
 
 def test_a_dozen_tabs_all_stay_live(server, browse, live_run):

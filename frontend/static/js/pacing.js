@@ -1,6 +1,6 @@
 let droppings = 0;
 
-/** Forgets all work that was asked for and has not begun. */
+/** Forgets all work that was asked for and has not begun, and tells work that has. */
 export function dropWaitingWork() {
   droppings++;
 }
@@ -10,7 +10,7 @@ export function dropWaitingWork() {
  * has finished and rested. Slow work rests longer, so that no page can swamp the server, or
  * take much of the CPU from a training on the same machine.
  *
- * @param {() => Promise<void>} work
+ * @param {(isDropped: () => boolean) => Promise<void>} work
  * @param {number} restMilliseconds
  */
 export function paced(work, restMilliseconds, timesTheWork = 4) {
@@ -21,10 +21,11 @@ export function paced(work, restMilliseconds, timesTheWork = 4) {
     if (isBusy) return;
     isBusy = true;
     while (wantedAt === droppings) {
+      const askedAt = wantedAt;
       wantedAt = -1;
       const began = performance.now();
       try {
-        await work();
+        await work(() => askedAt !== droppings);
       } catch (error) {
         // A lost connection is shown by the stream, whose next "ready" asks again.
         if (!(error instanceof Unreachable)) reportError(error);

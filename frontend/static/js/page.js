@@ -20,8 +20,9 @@ export function showLocalTimes(root) {
  * @returns {(news: import("./stream.js").News) => void}
  */
 export function livePage(changed) {
-  const refresh = paced(async () => {
+  const refresh = paced(async (isDropped) => {
     const { text, ok, status } = await fetchText(location.href);
+    if (isDropped()) return;
     if (ok || status === 404) show(new DOMParser().parseFromString(text, "text/html"));
     changed();
   }, 500);

@@ -13,8 +13,10 @@ const WORKER_PATIENCE_MILLISECONDS = 5000;
  * @returns {(paused: boolean) => void}
  */
 export function follow(deliver) {
-  const setWanted = "SharedWorker" in window ? throughWorker(deliver) : directly(deliver);
   let isPaused = false;
+  // On a busy machine, news that the worker sent before the pause can arrive long after it.
+  const hear = (/** @type {News} */ news) => isPaused || deliver(news);
+  const setWanted = "SharedWorker" in window ? throughWorker(hear) : directly(hear);
   const update = () => setWanted(!isPaused && !document.hidden);
   document.addEventListener("visibilitychange", update);
   addEventListener("pagehide", () => setWanted(false));

@@ -58,7 +58,7 @@ def chart_run_load(
         window = (load.POINTS, query.start, query.end)
         samples = series.read(session, series.run_samples(key), *window)
         steps = series.read(session, series.run_steps(key), *window)
-        spans = [load.EpochSpan(*span) for span in epochs.spans(session, key, *window[1:])]
+        marks = epochs.marks(session, key, load.MOST_MARKS, query.start, query.end)
     if run.started_at is None:
         return _send(empty("The run has not started.", query.theme))
     # A local run on the CPU is shown beside its idle card, which is what its user needs to see.
@@ -66,7 +66,7 @@ def chart_run_load(
     panels = load.run_panels(kind, compact=query.compact)
     return _send(
         load.load_figure(
-            panels, samples, query.theme, steps=steps, origin=run.started_at, epochs=spans
+            panels, samples, query.theme, steps=steps, origin=run.started_at, epochs=marks
         )
     )
 

@@ -17,6 +17,7 @@ PATH = "path"
 
 _PARAMETER = "parameters."
 _PLACEHOLDER = re.compile(r"\{\w+\}")
+_UNTICKED = ("", "0", "false", "no", "off")
 _TEXT_FIELDS = (
     *("name", "args", "batch_sizes", "epochs", "repeats", "time_limit_minutes"),
     *("threads", "precisions", "xla", "steps_per_execution", "backends", "vary", "fit"),
@@ -60,6 +61,9 @@ class JobForm:
         def joined(name: str) -> str:
             return ", ".join(value for key, value in pairs if key == name)
 
+        def ticked(name: str) -> bool:
+            return joined(name).strip().lower() not in _UNTICKED
+
         workload, path = joined("workload") or workloads.list_built_in()[0].id, joined("path")
         if workloads.is_path(workload):
             workload, path = PATH, workload
@@ -81,10 +85,10 @@ class JobForm:
                 if key.startswith(tuple(prefixes))
             },
             kind=joined("kind") or _TRAIN,
-            trial=bool(joined("trial")),
-            quick=bool(joined("quick")),
-            profile=bool(joined("profile")),
-            only_looking=bool(joined("look")),
+            trial=ticked("trial"),
+            quick=ticked("quick"),
+            profile=ticked("profile"),
+            only_looking=ticked("look"),
         )
 
     def applies(self, name: str) -> bool:

@@ -1,6 +1,7 @@
 """A backup's file: a zip of an SQLite database, `fitscope.db`, and of `files/` and `uploads/`."""
 
 import errno
+import lzma
 import re
 import shutil
 import zipfile
@@ -15,7 +16,7 @@ DATABASE = "fitscope.db"
 # A data folder that was zipped by hand has its newest rows here.
 _DATABASE_LOG = f"{DATABASE}-wal"
 _STORED_FILE = re.compile(r"files/[0-9a-f]+/\d+-[0-9a-f]+|uploads/[a-z]+-[0-9a-f]+")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
 class DamagedError(FitscopeError):
@@ -48,8 +49,8 @@ def unpack(archive: Path, folder: Path) -> list[str]:
                 with packed.open(members[name]) as source, (folder / name).open("wb") as target:
                     shutil.copyfileobj(source, target)
     except (*_DAMAGE, OSError) as error:
-        # Where the start is missing, zipfile seeks to before it.
-        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+        # Where the start is missing, zipfile seeks to before it. bzip2's fault has no number.
+        if isinstance(error, OSError) and error.errno not in (errno.EINVAL, None):
             raise
         raise DamagedError(archive, "it is not a whole, readable zip") from None
     return names

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from json import JSONDecodeError
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, inspect, select, text
@@ -60,7 +61,10 @@ def restore_from(settings: Settings, archive: Path) -> int:
                     f"The database {database.description} is not empty, and is left as it is. "
                     "Restore into a new database or a new FITSCOPE_HOME."
                 )
-            copy_rows(tables, source.connection(), target.connection())
+            try:
+                copy_rows(tables, source.connection(), target.connection())
+            except JSONDecodeError:
+                raise DamagedError(archive, f"a cell of its {DATABASE} is not JSON") from None
             for name in names:
                 (settings.home / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(scratch / name, settings.home / name)

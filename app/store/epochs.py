@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
-from sqlalchemy import Select, insert, select
+from sqlalchemy import Select, func, insert, select
 from sqlalchemy.orm import Session
 
 from fitscope.analysis.timing import TimedEpoch
 from fitscope.app.store.tables import EpochRow
+from fitscope.charts.load import EpochMarks
 from fitscope.recording.measurements import Epoch
 from fitscope.schemas import MeasuredEpoch
 
@@ -52,18 +53,26 @@ def timings(session: Session, attempt_key: int) -> Sequence[TimedEpoch]:
     return list(map(_Timing._make, rows.all()))
 
 
-def spans(
-    session: Session, attempt_key: int, start: float | None, end: float | None
-) -> list[tuple[float, float, bool]]:
-    """When each epoch that touches a range of time began and ended, and if it was warm-up."""
+def marks(
+    session: Session, attempt_key: int, most: int, start: float | None, end: float | None
+) -> EpochMarks:
+    """Of the epochs that touch a range of time. The database thins them, as there may be many."""
     ended_at = EpochRow.started_at + EpochRow.seconds
-    query = select(EpochRow.started_at, ended_at, EpochRow.warmup).where(
+    touching = (
         EpochRow.attempt_key == attempt_key,
         ended_at >= (start or 0),
         EpochRow.started_at <= (math.inf if end is None else end),
     )
-    return cast(
-        list[tuple[float, float, bool]], session.execute(query.order_by(EpochRow.event)).all()
+    connection = session.connection()
+    spans = select(EpochRow.started_at, ended_at).where(*touching).order_by(EpochRow.event)
+    warmups = connection.execute(spans.where(EpochRow.warmup).limit(most)).all()
+    count = connection.scalar(select(func.count()).where(*touching)) or 0
+    stride = math.ceil(count / most) or 1
+    place = func.row_number().over(order_by=EpochRow.event).label("place")
+    numbered = select(ended_at.label("at"), place).where(*touching).subquery()
+    ends = select(numbered.c.at).where(numbered.c.place % stride == 0).order_by(numbered.c.place)
+    return EpochMarks(
+        cast(list[tuple[float, float]], warmups), connection.scalars(ends).all(), stride
     )
 
 

@@ -146,6 +146,13 @@ def test_the_form_keeps_its_fields_when_the_upload_is_too_large(site):
     assert field_value(response.text, "batch_sizes") == "8 16"
 
 
+@pytest.mark.parametrize("text", ["on", "1", "True", "false", "False", "0", "no", "off", ""])
+def test_a_link_can_say_yes_or_no_to_a_box_of_the_form(site, text):
+    page = site.http.get("/jobs/new", params={"quick": text, "trial": text}).text
+    ticked = re.findall(r'name="(quick|trial)" checked', page)
+    assert ticked == (["quick", "trial"] if text in ("on", "1", "True") else [])
+
+
 def test_the_form_sends_only_the_chosen_workloads_changed_switches(site):
     data = {
         "workload": "masked-rnn",

@@ -125,6 +125,25 @@ def test_a_fault_in_a_backups_database_names_the_backup(members, tmp_path, damag
     assert not any((tmp_path / "new").iterdir())
 
 
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_damage_is_named_however_the_backup_was_compressed(members, tmp_path, method):
+    with zipfile.ZipFile(again := tmp_path / "again.zip", "w", method) as packed:
+        packed.writestr("fitscope.db", members["fitscope.db"])
+    content = again.read_bytes()
+    again.write_bytes(content[:60] + b"\xff" * 200 + content[260:])
+    with pytest.raises(FitscopeError, match="not a whole, readable zip"):
+        restore_from(Settings(home=tmp_path / "new"), again)
+
+
+def test_a_cell_that_is_not_json_stops_a_restore_and_a_good_one_can_follow(members, tmp_path):
+    (path := tmp_path / "edited.db").write_bytes(members["fitscope.db"])
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript("UPDATE epochs SET details = '{oops'")
+    with pytest.raises(FitscopeError, match=r"again\.zip .* is not JSON"):
+        restore(members | {"fitscope.db": path.read_bytes()}, tmp_path)
+    assert restore(members, tmp_path) == 3
+
+
 def test_both_commands_say_when_stored_files_are_missing(members, tmp_path, caplog):
     assert restore({"fitscope.db": members["fitscope.db"]}, tmp_path) == 3
     assert "again.zip lacks 1 of" in caplog.text

@@ -83,6 +83,22 @@ def test_a_long_run_ends_with_an_exact_median(lab):
     assert [each["epoch"] for each in first["items"] + second["items"]] == list(range(1, 1001))
 
 
+def test_a_long_runs_load_chart_marks_evenly_spaced_epochs_at_any_zoom(lab):
+    attempt = lab.start_run()
+    began = attempt.run["started_at"]
+    attempt.send(*(epoch(n, 2, started_at=began + 2 * n - 2) for n in range(1, 1001)))
+
+    def marks(**window):
+        shapes = lab.get(f"/runs/{attempt.run_id}/charts/load", **window)["layout"]["shapes"]
+        return [(shape["name"], round(shape["x1"])) for shape in shapes]
+
+    ends = [("Every 25 epochs", at) for at in range(50, 2001, 50)]
+    assert marks() == [("Warm-up", 2), *ends]
+    assert marks(start=began + 101, end=began + 105) == [
+        ("Epoch end", at) for at in (102, 104, 106)
+    ]
+
+
 def test_many_small_appends_read_back_exactly_from_few_chunks(lab):
     rows = [(at / 5, {"cpu_percent": at % 7 or None, "gpu_percent": at}) for at in range(2500)]
     with lab.context.database.write() as session:

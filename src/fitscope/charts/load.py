@@ -15,10 +15,10 @@ from fitscope.charts.theme import Figure, Theme
 from fitscope.hardware.metrics import METRICS
 
 POINTS = 1000
+MOST_MARKS = 40
 
 _GIB = 2**-30
 _SHORTEST_GAP_SECONDS = 3.0
-_MOST_BOUNDARIES = 40
 _STEP_LABELS = {"step_seconds": "Mean step", "step_max_seconds": "Slowest step"}
 
 
@@ -31,10 +31,12 @@ class Panel(NamedTuple):
     pixels: int = 100
 
 
-class EpochSpan(NamedTuple):
-    start: float
-    end: float
-    warmup: bool
+class EpochMarks(NamedTuple):
+    warmups: Sequence[tuple[float, float]]
+    """When each began and ended."""
+    ends: Sequence[float]
+    stride: int
+    """How many epochs lie between two `ends`."""
 
 
 _STEPS = Panel("Step", "ms", 1000, {"step_max_seconds": "warmup", "step_seconds": "training"})
@@ -77,7 +79,7 @@ def load_figure(
     *,
     steps: Series | None = None,
     origin: float | None = None,
-    epochs: Sequence[EpochSpan] = (),
+    epochs: EpochMarks | None = None,
 ) -> Figure:
     """Time is in seconds since `origin`. Without one it is a date, in Unix milliseconds."""
     span = float(samples.time[-1] - samples.time[0]) if len(samples) else 0.0
@@ -86,7 +88,7 @@ def load_figure(
     time_axis = {"origin": origin or 0, "scale": 1000 if origin is None else 1}
     layout = _stacked_layout(panels, theme, is_date=origin is None)
     layout["meta"] = {**time_axis, "gap_seconds": gap_seconds}
-    layout["shapes"] = _epoch_marks(epochs, origin or 0, theme)
+    layout["shapes"] = _epoch_marks(epochs, origin or 0, theme) if epochs else []
     traces = []
     for place, panel in enumerate(panels, start=1):
         series = (steps or Series.join([])) if panel is _STEPS else samples
@@ -153,34 +155,32 @@ def _break_at_gaps(series: Series, gap_seconds: float) -> Series:
     return Series(series.names, matrix)
 
 
-def _epoch_marks(epochs: Sequence[EpochSpan], origin: float, theme: Theme) -> list[dict[str, Any]]:
+def _epoch_marks(epochs: EpochMarks, origin: float, theme: Theme) -> list[dict[str, Any]]:
     full_height = {"xref": "x", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    warmups = [epoch for epoch in epochs if epoch.warmup]
     shading = [
         {
             **full_height,
             "type": "rect",
-            "x0": epoch.start - origin,
-            "x1": epoch.end - origin,
+            "x0": start - origin,
+            "x1": end - origin,
             "fillcolor": style.colour("warmup", theme),
             "opacity": 0.16,
             "line": {"width": 0},
             "name": "Warm-up",
-            "showlegend": epoch is warmups[0],
+            "showlegend": place == 0,
         }
-        for epoch in warmups[:_MOST_BOUNDARIES]
+        for place, (start, end) in enumerate(epochs.warmups)
     ]
-    stride = -(-len(epochs) // _MOST_BOUNDARIES) or 1
     lines = [
         {
             **full_height,
             "type": "line",
-            "x0": epoch.end - origin,
-            "x1": epoch.end - origin,
+            "x0": end - origin,
+            "x1": end - origin,
             "line": {"color": style.colour("rule", theme), "width": 1, "dash": "dot"},
-            "name": "Epoch end" if stride == 1 else f"Every {stride:,} epochs",
-            "showlegend": epoch is epochs[stride - 1],
+            "name": "Epoch end" if epochs.stride == 1 else f"Every {epochs.stride:,} epochs",
+            "showlegend": place == 0,
         }
-        for epoch in epochs[stride - 1 :: stride]
+        for place, end in enumerate(epochs.ends)
     ]
     return shading + lines

@@ -24,7 +24,8 @@ from fitscope.worker.monitor import Monitor
 logger = logging.getLogger(__name__)
 
 _RESTART_SECONDS = 3
-_LEFTOVER_SECONDS = 5
+_LEFTOVER_SECONDS = 1
+"""Under the shortest lease, or a run that ended during an outage would be trained again."""
 _STOP_SECONDS = 6
 
 

@@ -1,9 +1,10 @@
 """Delivers the runs that ended while the server was away, or whose worker was killed."""
 
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from fitscope.connection import Connection, ServerError
+from fitscope.recording.courier import Courier
 from fitscope.recording.ownership import end_if_abandoned, own
 from fitscope.recording.shipper import Shipper
 from fitscope.settings import Settings
@@ -26,7 +27,8 @@ def _deliver(settings: Settings, connection: Connection, folder: RunFolder) -> N
     end_if_abandoned(folder.journal, "The run was interrupted: its worker was killed.")
     shipper = Shipper(connection, folder.journal, folder.run_id, folder.attempt)
     shipper.ship(hold_end=True)
-    # Also false when this server does not know the run, whose files must then not be lost.
-    has_all_files = delivery.upload_files(connection, folder)
+    with closing(Courier(shipper)):  # It keeps the lease, since files can be large.
+        # Also false when this server does not know the run, whose files must then not be lost.
+        has_all_files = delivery.upload_files(connection, folder)
     shipper.ship()
     delivery.clear_away(settings, folder, keep_files=not has_all_files)

@@ -32,7 +32,7 @@ class Dispatcher(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(wake=context.queue_changed)
         self._context = context
-        self._listening_since = self._ticked_at = time.time()
+        self._listening_since = self._ticked_at = 0.0  # So the first tick starts every lease anew.
         self._online: set[str] = set()
 
     @cached_property

@@ -132,6 +132,14 @@ def test_workers_get_a_whole_lease_after_the_server_was_away(lab, pass_time, out
     assert attempt.send()["stop"] is None
 
 
+def test_a_slow_start_uses_up_none_of_a_lease(lab, pass_time):
+    attempt = lab.start_run()
+    lab.dispatcher = Dispatcher(lab.context)
+    pass_time(4, step=4)  # Until its first tick.
+    pass_time(18)
+    assert attempt.run["status"] == "running"
+
+
 def test_cancelling_ends_queued_runs_and_tells_the_worker(lab):
     attempt = lab.start_run(batch_sizes=[1, 2])
     job = lab.post(f"/jobs/{attempt.run['job_id']}/cancel")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,7 +11,7 @@ class BatchSizes:
     """The batches of one pass over the data."""
 
     def __init__(self) -> None:
-        self.counts: Counter[int] = Counter()
+        self.counts: defaultdict[int, int] = defaultdict(int)
         self.readable = True
         """False once a batch had no single size, as when a graph has nodes and edges."""
         self.last_shape: Any = None

@@ -8,6 +8,8 @@ from fitscope.probe.batches import BatchSizes
 from fitscope.probe.callback_clock import CallbackClock
 from fitscope.probe.step_times import StepTimes
 
+_MOST_UNSORTED = 256
+
 
 class StepLoop:
     """A call is one call of Keras' step function, which runs up to `steps_per_call` steps."""
@@ -24,8 +26,6 @@ class StepLoop:
         self.call_seconds = 0.0
         """Without the wait for input, and without callbacks."""
         self.drain_seconds = 0.0
-        self.ordinary = StepTimes()
-        """The calls that compiled nothing."""
         self.compiling_calls = 0
         self.compiling_seconds = 0.0
         self.compiled_midway = False
@@ -37,6 +37,9 @@ class StepLoop:
         self._callbacks_before = 0.0
         self._in_call = False
         self._mark = perf_counter()
+        self._ordinary = StepTimes()
+        self._unsorted: list[float] = []
+        """Ordinary calls wait here: sorting many at once, on warm caches, costs far less."""
         self._recent_calls = 0
         self._recent_seconds = 0.0
         self._recent_longest = 0.0
@@ -44,6 +47,12 @@ class StepLoop:
     @property
     def input_seen(self) -> bool:
         return self.calls_seen_into >= self.calls
+
+    @property
+    def ordinary(self) -> StepTimes:
+        """The calls that compiled nothing."""
+        self._sort()
+        return self._ordinary
 
     def begin_call(self) -> None:
         # Between calls Keras only advances its iterator, which is where PyTorch fetches.
@@ -58,7 +67,9 @@ class StepLoop:
         """Returns the time on the clock."""
         now = perf_counter()
         in_callbacks = self._callbacks.total - self._callbacks_before
-        seconds = max(0.0, now - self._mark - in_callbacks - self.fetch_seconds)
+        seconds = now - self._mark - in_callbacks - self.fetch_seconds
+        if seconds < 0.0:
+            seconds = 0.0
         self._mark = now
         self._in_call = False
         self.calls += 1
@@ -71,11 +82,9 @@ class StepLoop:
             self.compiling_seconds += seconds
             self.compiled_midway = self.ordinary.count > 0
         else:
-            self.ordinary.add(seconds)
-            self._recent_calls += 1
-            self._recent_seconds += seconds
-            if seconds > self._recent_longest:
-                self._recent_longest = seconds
+            self._unsorted.append(seconds)
+            if len(self._unsorted) >= _MOST_UNSORTED:
+                self._sort()
         return now
 
     def skip_own_time(self) -> None:
@@ -103,8 +112,18 @@ class StepLoop:
 
     def take_recent(self) -> tuple[float | None, float | None]:
         """The mean and the longest step since this was last asked."""
+        self._sort()
         calls, seconds, longest = self._recent_calls, self._recent_seconds, self._recent_longest
         self._recent_calls, self._recent_seconds, self._recent_longest = 0, 0.0, 0.0
         if not calls:
             return None, None
         return seconds / calls / self.steps_per_call, longest if self.steps_per_call == 1 else None
+
+    def _sort(self) -> None:
+        if times := self._unsorted:
+            self._unsorted = []
+            for seconds in times:
+                self._ordinary.add(seconds)
+            self._recent_calls += len(times)
+            self._recent_seconds += sum(times)
+            self._recent_longest = max(self._recent_longest, *times)

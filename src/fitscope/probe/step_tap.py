@@ -97,7 +97,7 @@ class StepTap:
             one_step = self._one_step = inner.get("one_step_on_data")
             candidates = (one_step, getattr(one_step, "__wrapped__", None), function)
             if not eager:
-                counters = _methods(candidates, "experimental_get_tracing_count")[:1]
+                counters = _trace_counters(candidates)[:1]
             # With several steps a call, and in Keras 2, the fetch is inside the graph.
             if from_keras and one_step is not None and self.loop.steps_per_call == 1:
                 self._stand_in = self._call_tensorflow
@@ -176,6 +176,16 @@ def closure_of(function: Any) -> dict[str, Any]:
 
 def _methods(candidates: Any, name: str) -> list[Callable[[], int]]:
     return [getattr(candidate, name) for candidate in candidates if hasattr(candidate, name)]
+
+
+def _trace_counters(functions: Any) -> list[Callable[[], int]]:
+    """TensorFlow's own method takes two Python calls to reach the length of this table."""
+    counters = []
+    for function in functions:
+        table = getattr(getattr(function, "_function_cache", None), "_primary", None)
+        if count := getattr(function, "experimental_get_tracing_count", None):
+            counters.append(table.__len__ if isinstance(table, dict) else count)
+    return counters
 
 
 def _total(counters: list[Callable[[], int]]) -> int:

@@ -6,6 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
+from fitscope.analysis.headline import Headline
 from fitscope.analysis.series import Series
 from fitscope.app.housekeeping import Housekeeping
 from fitscope.app.store import series
@@ -81,6 +82,21 @@ def test_a_long_run_ends_with_an_exact_median(lab):
     first = lab.get(f"/runs/{attempt.run_id}/epochs", limit=500)
     second = lab.get(f"/runs/{attempt.run_id}/epochs", limit=500, cursor=first["next"])
     assert [each["epoch"] for each in first["items"] + second["items"]] == list(range(1, 1001))
+
+
+@pytest.mark.parametrize(
+    ("summarised", "done", "is_due"),
+    [
+        (199, 200, True),
+        (1000, 1099, False),
+        (1000, 1100, True),
+        (4000, 5999, False),
+        (4000, 6000, True),
+    ],
+)
+def test_a_running_median_is_redone_less_often_as_it_settles(summarised, done, is_due):
+    headline = Headline(epochs_summarised=summarised, epochs_done=done)
+    assert (headline.is_stale(final=False), headline.is_stale(final=True)) == (is_due, True)
 
 
 def test_a_long_runs_load_chart_marks_evenly_spaced_epochs_at_any_zoom(lab):

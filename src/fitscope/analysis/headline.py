@@ -9,6 +9,7 @@ from fitscope.recording.measurements import Epoch, Fit, Progress, Projection
 from fitscope.recording.values import Record
 
 _ALWAYS_SUMMARISE_UP_TO = 200
+_SETTLED_EPOCHS = 2000
 _MOST_METRICS = 12
 
 
@@ -68,10 +69,11 @@ class Headline(Record):
         self.diverged |= any("loss" in name for epoch in new for name in epoch.non_finite)
 
     def is_stale(self, *, final: bool) -> bool:
-        """A median needs every epoch, so a long run's is redone each 10%, and when it ends."""
+        """A median needs every epoch, so a long run's is redone as it grows, and when it ends."""
         behind = self.epochs_done - self.epochs_summarised
         eager = final or self.epochs_done <= _ALWAYS_SUMMARISE_UP_TO
-        return behind > 0 and (eager or behind * 10 >= self.epochs_summarised)
+        growth = 0.1 if self.epochs_summarised < _SETTLED_EPOCHS else 0.5
+        return behind > 0 and (eager or behind >= growth * self.epochs_summarised)
 
     def summarise(self, epochs: Sequence[TimedEpoch]) -> None:
         if not epochs:

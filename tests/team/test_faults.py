@@ -135,6 +135,7 @@ def test_redis_loses_its_data_and_no_job(farm, worker):
     wait_for(lambda: farm.server.api.get("/health").status_code == 503, "health to say so")
     farm.redis.start()
     assert ending(farm, before) == ending(farm, meanwhile) == ("succeeded", 1)
+    assert "DeprecationWarning" not in worker.log.read_text()
 
 
 def test_a_message_twice_or_past_its_visibility_timeout_starts_nothing(farm, worker):

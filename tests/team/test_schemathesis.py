@@ -23,6 +23,8 @@ def test_no_request_gets_a_server_error(tmp_path, postgres):
     (tmp_path / "schemathesis.toml").write_text("\n".join(config))
     (tmp_path / "home" / "token").write_text(TOKEN)
     with Server(tmp_path, {"FITSCOPE_DATABASE_URL": url}, ["--no-worker"]) as server:
+        # The first answer builds the schema, which on a busy machine outlasts Schemathesis' wait.
+        server.api.get(f"{server.url}/openapi.json").raise_for_status()
         command = [SCHEMATHESIS, "run", f"{server.url}/openapi.json", "--seed", "1"]
         command += ["--header", f"Authorization: Bearer {TOKEN}", "--checks", "not_a_server_error"]
         command += ["--phases", "fuzzing", "--max-examples", "15", "--generation-database", "none"]

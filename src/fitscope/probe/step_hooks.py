@@ -14,7 +14,7 @@ _Hook = Callable[..., Any]
 def begin_hook(original: _Hook, meter: FitMeter, tap: StepTap, before: _Hook) -> _Hook:
     each = meter.watches_each_step
 
-    def hook(batch: Any, logs: Any = None) -> Any:
+    def hook(*args: Any, **kwargs: Any) -> Any:
         if meter.active:
             try:
                 if each:
@@ -22,7 +22,7 @@ def begin_hook(original: _Hook, meter: FitMeter, tap: StepTap, before: _Hook) ->
                 tap.loop.begin_call()
             except Exception as error:
                 meter.abandon(error)
-        result = original(batch, logs)
+        result = original(*args, **kwargs)
         if meter.active:
             try:
                 tap.arm()

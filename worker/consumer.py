@@ -64,8 +64,6 @@ def main(device_id: str, gpu_uuid: str | None) -> None:
     when_parent_ends(give_up)
     # Celery's advice to root is a flag that fitscope does not have.
     warnings.filterwarnings("ignore", message="You're running the worker with superuser")
-    # This one is about a setting that `celery_config` already chooses.
-    warnings.filterwarnings("ignore", message=r"\s*In Celery 5\.1 we introduced")
     try:
         celery.Worker(
             hostname=f"{device_id}@fitscope",

@@ -32,7 +32,8 @@ def celery_config(settings: Settings) -> dict[str, Any]:
         "task_publish_retry": False,
         "worker_prefetch_multiplier": 1,
         "worker_enable_remote_control": False,
-        "worker_cancel_long_running_tasks_on_connection_loss": False,
+        # It cancels only what is acknowledged late, so no run. Without it Celery warns of that.
+        "worker_cancel_long_running_tasks_on_connection_loss": True,
     }
 
 

@@ -1,7 +1,6 @@
 """A backup's file: a zip of an SQLite database, `fitscope.db`, and of `files/` and `uploads/`."""
 
 import errno
-import lzma
 import re
 import shutil
 import zipfile
@@ -16,7 +15,12 @@ DATABASE = "fitscope.db"
 # A data folder that was zipped by hand has its newest rows here.
 _DATABASE_LOG = f"{DATABASE}-wal"
 _STORED_FILE = re.compile(r"files/[0-9a-f]+/\d+-[0-9a-f]+|uploads/[a-z]+-[0-9a-f]+")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_FAULTS: tuple[type[Exception], ...]
+_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
+with suppress(ImportError):  # Python can be built without it.
+    from lzma import LZMAError
+
+    _FAULTS += (LZMAError,)
 
 
 class DamagedError(FitscopeError):
@@ -48,7 +52,7 @@ def unpack(archive: Path, folder: Path) -> list[str]:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 with packed.open(members[name]) as source, (folder / name).open("wb") as target:
                     shutil.copyfileobj(source, target)
-    except (*_DAMAGE, OSError) as error:
+    except _FAULTS as error:
         # Where the start is missing, zipfile seeks to before it. bzip2's fault has no number.
         if isinstance(error, OSError) and error.errno not in (errno.EINVAL, None):
             raise

@@ -15,6 +15,8 @@ run: $(PRODUCT)
 	@exec $(BIN)/fitscope serve $(if $(PORT),--port $(PORT))
 
 test: $(PRODUCT) .venv/.installed-dev $(OTHERS) test-tools
+	@# Or, under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile it all.
+	@$(BIN)/python -m compileall -q src app worker migrations
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-tools:

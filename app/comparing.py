@@ -1,7 +1,9 @@
 """Finds the runs that are to be compared."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
+from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
@@ -20,14 +22,18 @@ MOST_RUNS = 1000
 _MOST_IDS = 100
 _MOST_LIVE_EPOCHS = 5000
 
+ScriptName = Annotated[Text, Query(max_length=1400, description="A run's `script`.")]
+
 
 class Target(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False)
 
-    metric: Text | None = Field(None, max_length=200)
-    """For time to quality. Left out: the validation loss."""
-    target: float | None = None
-    """The value to reach. Left out: one that half of the cells reach."""
+    metric: Text | None = Field(
+        None, max_length=200, description="For time to quality. Left out: the validation loss."
+    )
+    target: float | None = Field(
+        None, description="The value to reach. Left out: one that half of the cells reach."
+    )
 
     @field_validator("metric", "target", mode="before")
     @classmethod
@@ -36,8 +42,11 @@ class Target(BaseModel):
 
 
 class Selection(Target):
-    id: list[Text] = Field([], max_length=_MOST_IDS)
-    """Of jobs and runs: `?id=A&id=B`, or `?id=A,B`. The first is the baseline."""
+    id: list[Text] = Field(
+        [],
+        max_length=_MOST_IDS,
+        description="Of jobs and runs: `?id=A&id=B`, or `?id=A,B`. The first is the baseline.",
+    )
 
     @field_validator("id", mode="before")
     @classmethod

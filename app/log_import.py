@@ -17,7 +17,6 @@ from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.problems import InvalidError, RequestError, TooLargeError
 from fitscope.logs.decoding import MAX_LOG_BYTES, LogError, LogTooLargeError
-from fitscope.logs.events import as_events, describe_log
 from fitscope.recording.protocol import EventBatch
 from fitscope.schemas import new_id
 
@@ -87,6 +86,8 @@ def store(context: Context, paste: Paste, by: Person) -> str:
     """Returns the run's id."""
     if paste.file is not None and paste.text.strip():
         raise InvalidError({"log": "Give either text or a file, not both."})
+    from fitscope.logs.events import as_events, describe_log  # Slow to import, and rarely needed.
+
     name = paste.name.strip() or paste.file_name or "pasted log"
     try:
         with _ONE_AT_A_TIME:

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 from fastapi import Depends, FastAPI
 
 from fitscope import __version__
-from fitscope.app import api, error_handlers, pages, static_files
+from fitscope.app import error_handlers, pages, static_files, templates
 from fitscope.app.access.guard import Guard
 from fitscope.app.access.permissions import authorise
 from fitscope.app.access.tokens import Tokens
-from fitscope.app.api import metrics
 from fitscope.app.body_limits import BodyLimits
 from fitscope.app.context import Context
 from fitscope.app.housekeeping import Housekeeping
+from fitscope.app.late_api import LateApi
 from fitscope.app.path_prefix import PathPrefix
 from fitscope.app.queue.dispatcher import Dispatcher
 from fitscope.app.request_log import RequestLog
@@ -76,11 +76,11 @@ def create_app(context: Context) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context = context
-    app.include_router(api.build_router())
-    app.include_router(metrics.router)
     app.include_router(pages.build_router(), include_in_schema=False)
     static_files.mount(app)
+    templates.keep_compiled_in(settings.home / "templates")
     error_handlers.install(app, context)
+    app.add_middleware(LateApi, server=app)
     app.add_middleware(BodyLimits)
     app.add_middleware(Guard, context=context)
     if settings.log_format == "json":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
@@ -17,16 +17,17 @@ Row = TypeVar("Row", JobRow, RunRow)
 
 
 class Paging(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
     limit: int = Field(50, ge=1, le=500)
-    cursor: str | None = Field(None, max_length=200)
-    """The `next` of the page before."""
+    cursor: str | None = Field(None, max_length=200, description="The `next` of the page before.")
 
 
 class Filters(Paging):
-    q: Text = Field("", max_length=200)
-    """Words that must all be in the name, the owner, the workload, the id or a run's device."""
+    q: Text = Field(
+        "",
+        max_length=200,
+        description="Words that must all be in the name, the owner, the workload, the id or a "
+        "run's device.",
+    )
     status: Status | Literal[""] = ""
     workload: Text = Field("", max_length=200)
 

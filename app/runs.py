@@ -35,10 +35,12 @@ View = Literal["full", "brief"]
 
 class RunFilters(Filters):
     job: Text = Field("", max_length=200)
-    device: Text = Field("", max_length=200)
-    """A kind or an id."""
-    view: View = "full"
-    """`brief` leaves out the epochs and other lists, and so stays quick for long runs."""
+    device: Text = Field("", max_length=200, description="A kind or an id.")
+    view: View = Field(
+        "full",
+        description="`brief` leaves out the epochs and other lists, and so stays quick for "
+        "long runs.",
+    )
 
 
 def find_row(session: Session, run_id: str) -> RunRow:

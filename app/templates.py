@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,12 +14,17 @@ from markupsafe import Markup, escape
 from fitscope import __version__, units
 from fitscope.analysis.comparison import wording
 from fitscope.analysis.findings import TIME_LABELS
+from fitscope.app.template_cache import TemplateCache
 from fitscope.hardware.metrics import METRICS, throttle_reason_names
 from fitscope.schemas import ACTIVE
 
 
 def fill(template: str, /, **values: Any) -> str:
     return _environment().get_template(template).render(now=time.time(), **values)
+
+
+def keep_compiled_in(folder: Path) -> None:
+    _environment().bytecode_cache = TemplateCache(folder)
 
 
 @cache

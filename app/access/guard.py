@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from fitscope.app.access.cookies import local_address, secret_of, sign_in
 from fitscope.app.access.tokens import Secret
 from fitscope.app.context import Context
+from fitscope.app.late_api import API_PATHS
 from fitscope.app.problems import DATABASE_AWAY, problem_response, quoted
 
 _POLICY = (
@@ -28,7 +29,7 @@ _HEADERS = {
     "Cache-Control": "private, no-cache",
 }
 _OPEN_PATHS = ("/api/v1/health", "/sign-in", "/sign-out", "/favicon.ico")
-NOT_PAGES = ("/api/", "/openapi.json", "/metrics", "/static/")
+NOT_PAGES = (*API_PATHS, "/static/")
 
 
 class Guard:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
+from pydantic import ConfigDict, Field, TypeAdapter, field_validator
 from sqlalchemy import func, select
 
 from fitscope.app.access.people import Person
@@ -20,6 +20,7 @@ from fitscope.app.store.tables import TokenRow
 from fitscope.credentials import derive, find_or_make_token, new_token, worker_token
 from fitscope.errors import FitscopeError
 from fitscope.logging_setup import log_event
+from fitscope.recording.described import Described
 from fitscope.recording.values import storable
 from fitscope.schemas import NewToken, Role, Token
 from fitscope.settings import Settings
@@ -34,8 +35,8 @@ _Key = tuple[str, bool]
 _ROLE: TypeAdapter[Role] = TypeAdapter(Role)
 
 
-class TokenRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+class TokenRequest(Described):
+    model_config = ConfigDict(extra="forbid")
 
     name: str = Field(max_length=64, examples=["ada"])
     """It owns the jobs. A new token with the name of a revoked one takes them over."""

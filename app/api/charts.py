@@ -8,9 +8,8 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from fitscope.app import comparing, devices, runs
-from fitscope.app.api.comparisons import ScriptName
 from fitscope.app.api.samples import Window
-from fitscope.app.comparing import Selection
+from fitscope.app.comparing import ScriptName, Selection
 from fitscope.app.context import AppContext
 from fitscope.app.runs import find_attempt
 from fitscope.app.store import epochs, series

@@ -9,15 +9,12 @@ from fitscope.analysis.comparison.history import History
 from fitscope.analysis.series import Series
 from fitscope.app import comparing, exports, runs
 from fitscope.app.api.downloads import as_attachment
-from fitscope.app.comparing import Selection
+from fitscope.app.comparing import ScriptName, Selection
 from fitscope.app.context import AppContext
 from fitscope.app.store import series
-from fitscope.recording.values import Text
 from fitscope.schemas import Run
 
 router = APIRouter(tags=["comparisons"])
-
-ScriptName = Annotated[Text, Query(max_length=1400, description="A run's `script`.")]
 
 _REPORT_POINTS = 300
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
+from pydantic import Field
 
 from fitscope.app import workloads
 from fitscope.app.access.people import Asker
@@ -27,8 +28,7 @@ _UPLOAD_BODY = {"required": True, "content": {"multipart/form-data": {"schema": 
 
 
 class WorkloadFilters(Paging):
-    kind: Kind | None = None
-    """Left out: every kind but `data`."""
+    kind: Kind | None = Field(None, description="Left out: every kind but `data`.")
 
 
 @router.get("/workloads")

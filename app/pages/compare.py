@@ -8,8 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy.orm import Session
 
 from fitscope.app import comparing, exports
-from fitscope.app.api.comparisons import ScriptName
-from fitscope.app.comparing import Selection, Target
+from fitscope.app.comparing import ScriptName, Selection, Target
 from fitscope.app.context import AppContext
 from fitscope.app.pages.rendering import render
 

@@ -5,7 +5,6 @@ import shlex
 from typing import Annotated, Any
 
 from pydantic import (
-    BaseModel,
     ConfigDict,
     Field,
     ValidationInfo,
@@ -14,6 +13,7 @@ from pydantic import (
 )
 
 from fitscope.app.queue import latency, typed_lists
+from fitscope.recording.described import Described
 from fitscope.recording.overrides import Backend, JobKind, Precision
 from fitscope.recording.values import Text, storable
 
@@ -45,13 +45,12 @@ _WORDS: dict[str, tuple[dict[str, Any], str]] = {
 }
 
 
-class JobRequest(BaseModel):
+class JobRequest(Described):
     """Only `workload` is required. What is left out stays as the script has it."""
 
     model_config = ConfigDict(
         extra="forbid",
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         json_schema_extra={
             "examples": [
                 {

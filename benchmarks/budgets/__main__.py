@@ -20,7 +20,9 @@ def main(parts: list[str]) -> str | None:
         return f"There is no part {unknown.pop()}. Choose among {', '.join(PARTS)}."
     if len(parts) == 1:
         # As an installer does, and did for the peers.
-        compileall.compile_dir(Path(fitscope.__file__).parent, quiet=1)
+        package = Path(fitscope.__file__).parent
+        for part in (package, *filter(Path.is_symlink, package.iterdir())):  # It follows no link.
+            compileall.compile_dir(part.resolve(), quiet=1)
         with tempfile.TemporaryDirectory() as folder:
             misses = import_module(f"{__package__}.{parts[0]}").measure(Path(folder))
         return f"Missed: {'; '.join(misses)}." if misses else None

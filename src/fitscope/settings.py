@@ -14,9 +14,7 @@ HOST_ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="FITSCOPE_", env_ignore_empty=True, use_attribute_docstrings=True
-    )
+    model_config = SettingsConfigDict(env_prefix="FITSCOPE_", env_ignore_empty=True)
 
     home: Path = Path("~/.fitscope")
     """The data folder."""

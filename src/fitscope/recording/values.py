@@ -3,7 +3,9 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue
+
+from fitscope.recording.described import Described
 
 # PostgreSQL refuses NUL, and a lone surrogate (from an undecodable file name) is not UTF-8.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -35,7 +37,7 @@ Seconds = Annotated[float, Field(ge=0)]
 UnixTime = Annotated[float, Field(ge=0, le=_LAST_SECOND)]
 
 
-class Record(BaseModel):
+class Record(Described):
     """Unknown fields are ignored, so an older server can read a newer journal."""
 
-    model_config = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(allow_inf_nan=False)

@@ -1,0 +1,23 @@
+"""Keeps compiled templates between starts, since compiling a page takes a tenth of a second."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import jinja2
+from jinja2.bccache import Bucket
+
+
+class TemplateCache(jinja2.FileSystemBytecodeCache):
+    """Jinja checks an entry against its source. A full disk or a damaged entry costs only time."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(str(folder), f"%s.{jinja2.__version__}")
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(Exception):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            Path(self.directory).mkdir(exist_ok=True)
+            super().dump_bytecode(bucket)

@@ -96,18 +96,23 @@ def to_list(values: Floats) -> list[float | None]:
 
 
 def _extremes(matrix: Floats, spans: int) -> Floats:
+    """With NumPy's plainest calls: on one chunk, `linspace`, `unique` and `stack` cost the most."""
     time, length = matrix[0], matrix.shape[1]
-    edges = np.linspace(time[0], time[-1], spans, endpoint=False)
-    starts = np.unique(np.searchsorted(time, edges))
-    sizes = np.diff(starts, append=length)
+    bounds = time.searchsorted(np.arange(spans + 1) * ((time[-1] - time[0]) / spans) + time[0])
+    bounds[-1] = length
+    sizes = bounds[1:] - bounds[:-1]
+    starts, sizes = bounds[:-1][sizes > 0], sizes[sizes > 0]
     low = np.fmin.reduceat(matrix, starts, axis=1)
     high = np.fmax.reduceat(matrix, starts, axis=1)
+    countdown = np.arange(length, 0, -1, dtype=np.int32)
 
-    def first_place(of: Floats) -> NDArray[np.int32]:
-        found = (matrix == np.repeat(of, sizes, axis=1)) * np.arange(length, 0, -1, dtype=np.int32)
-        return np.asarray(length - np.maximum.reduceat(found, starts, axis=1))
+    def earliness(of: Floats) -> NDArray[np.int32]:
+        found = (matrix == of.repeat(sizes, axis=1)) * countdown
+        return np.asarray(np.maximum.reduceat(found, starts, axis=1))
 
-    rising = first_place(low) <= first_place(high)
-    pairs = np.stack([np.where(rising, low, high), np.where(rising, high, low)], axis=2)
-    keep = np.stack([np.ones_like(sizes, dtype=bool), sizes > 1], axis=1)
-    return np.asarray(pairs[:, keep])
+    rising = earliness(low) >= earliness(high)
+    pairs = np.empty((len(matrix), 2 * len(starts)))
+    pairs[:, ::2], pairs[:, 1::2] = np.where(rising, low, high), np.where(rising, high, low)
+    keep = np.ones(2 * len(starts), bool)
+    keep[1::2] = sizes > 1
+    return pairs[:, keep]

@@ -21,7 +21,7 @@ from fitscope.probe.journal import JournalWriter
 from fitscope.probe.reporter import Reporter
 from fitscope.probe.session import Session
 
-_ROUNDS = 48
+_ROUNDS = 120
 _ROUNDS_FOR_PEERS = 4
 _PLANTED = 0.02
 _MOST_MICROSECONDS = 20

@@ -17,10 +17,18 @@ class BatchSizes:
         self.last_shape: Any = None
         self.dtypes: list[str] = []
         """Of the first batch."""
+        self._eager_type: type | None = None
 
     def add(self, batch: Any) -> None:
+        if type(batch) is tuple and batch and type(batch[0]) is self._eager_type:
+            shape = batch[0]._shape_tuple()
+            if shape and shape == self.last_shape:  # nearly every step, without a further call
+                self.counts[shape[0]] += 1
+                return
         shape = self.last_shape = _first_shape(batch)
         if not self.counts:
+            if type(batch) is tuple and batch and type(batch[0]).__name__ == "EagerTensor":
+                self._eager_type = type(batch[0])
             self.dtypes = dtypes_of(batch)
             self.readable = _sizes_agree(batch, axis=0)
         if shape is None:

@@ -42,7 +42,8 @@ def end_hook(original: _Hook, meter: FitMeter, tap: StepTap, after: _Hook) -> _H
         if meter.active:
             try:
                 keep_logs(logs)
-                loop, compiled = tap.loop, tap.call_compiled()
+                is_ordinary = tap.only_tracing_compiles and tap.count_traces() == tap.traces
+                loop, compiled = tap.loop, not is_ordinary and tap.call_compiled()
                 now = loop.end_call(compiled)
                 if each or now >= pace.due or loop.calls <= EARLY_CALLS:
                     after(now, compiled)

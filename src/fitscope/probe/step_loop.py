@@ -122,8 +122,7 @@ class StepLoop:
     def _sort(self) -> None:
         if times := self._unsorted:
             self._unsorted = []
-            for seconds in times:
-                self._ordinary.add(seconds)
+            self._ordinary.add(*times)
             self._recent_calls += len(times)
             self._recent_seconds += sum(times)
             self._recent_longest = max(self._recent_longest, *times)

@@ -39,6 +39,10 @@ class StepTap:
         self.counts_traces = False
         self.hides_compilations = False
         """Whether XLA may compile for a new shape that only the graph sees."""
+        self.count_traces: Callable[[], int] = int
+        self.traces = 0
+        self.only_tracing_compiles = False
+        """If so, and the count of traces stands, `call_compiled` need not be asked."""
         self._model = model
         self._attributes = vars(model)  # past Keras' attribute tracking, which is slow
         self._attribute = attribute
@@ -49,8 +53,6 @@ class StepTap:
         self._function: Any = None
         self._one_step: Any = None
         self._stand_in: Callable[..., Any] | None = None
-        self._count_traces: Callable[[], int] = int
-        self._traces = 0
         self._counted_at: float | None = None
         """On the callbacks' clock. Only a callback can have called the function since."""
         self._compiles_each_shape = False
@@ -61,7 +63,7 @@ class StepTap:
         if self._attributes.get(self._attribute) is not self._function:
             self._adopt(self._attributes.get(self._attribute))
         if self._clock.total != self._counted_at:
-            self._traces, self._counted_at = self._count_traces(), self._clock.total
+            self.traces, self._counted_at = self.count_traces(), self._clock.total
         if self._stand_in is not None:
             self._attributes[self._attribute] = self._stand_in
 
@@ -71,12 +73,13 @@ class StepTap:
 
     def call_compiled(self) -> bool:
         """Whether the call that has just ended traced or compiled."""
-        before, self._traces = self._traces, self._count_traces()
-        has_traced = self._traces > before
+        before, self.traces = self.traces, self.count_traces()
+        has_traced = self.traces > before
         if has_traced:
-            self.loop.traces += self._traces - before
+            self.loop.traces += self.traces - before
         history = self.history
         first, history.called = not history.called, True
+        self.only_tracing_compiles = not self._compiles_each_shape
         is_new = self._compiles_each_shape and self._shapes not in history.shapes
         if is_new and len(history.shapes) < _REMEMBERED_SHAPES:
             history.shapes.add(self._shapes)
@@ -90,6 +93,7 @@ class StepTap:
         # A function that the script made has a calling convention of its own.
         from_keras = inspect.isfunction(function) and function.__module__.startswith("keras.")
         self._stand_in = self._counted_at = None
+        self.only_tracing_compiles = False
         counters: list[Callable[[], int]] = []
         if self._backend.name == "tensorflow":
             eager = runs_eagerly(self._model)
@@ -111,7 +115,7 @@ class StepTap:
         elif self._backend.name == "torch" and from_keras:
             self._stand_in = self._call_torch
         self.counts_traces = bool(counters)
-        self._count_traces = counters[0] if len(counters) == 1 else partial(_total, counters)
+        self.count_traces = counters[0] if len(counters) == 1 else partial(_total, counters)
 
     def _call_tensorflow(self, iterator: Any) -> Any:
         self._attributes[self._attribute] = self._function
@@ -123,9 +127,15 @@ class StepTap:
         if not optional.has_value():
             raise StopIteration
         batch = optional.get_value()
-        self.loop.fetch_seconds = perf_counter() - began
-        self.loop.calls_seen_into += 1
-        self._note(batch)
+        loop = self.loop
+        loop.fetch_seconds = perf_counter() - began
+        loop.calls_seen_into += 1
+        try:
+            loop.batches.add(batch)
+            if self._compiles_each_shape:
+                self._shapes = all_shapes(batch)
+        except Exception as error:
+            self._on_error(error)
         return self._one_step(batch)
 
     def _call_jax(self, state: Any, source: Any) -> Any:
@@ -162,8 +172,6 @@ class StepTap:
                 self.loop.batches.add_stacked(batch)
             else:
                 self.loop.batches.add(batch)
-            if self._compiles_each_shape:
-                self._shapes = all_shapes(batch)
         except Exception as error:
             self._on_error(error)
 

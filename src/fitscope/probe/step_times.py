@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 _BUCKETS_PER_E_FOLD = 1000  # so a percentile is within 0.1%
 _SHORTEST = 1e-9
@@ -12,14 +13,14 @@ class StepTimes:
     def __init__(self) -> None:
         self.count = 0
         self.longest = 0.0
-        self._buckets: dict[int, int] = {}
+        self._buckets: Counter[int] = Counter()
 
-    def add(self, seconds: float) -> None:
-        self.count += 1
-        if seconds > self.longest:
-            self.longest = seconds
-        bucket = round(math.log(max(seconds, _SHORTEST)) * _BUCKETS_PER_E_FOLD)
-        self._buckets[bucket] = self._buckets.get(bucket, 0) + 1
+    def add(self, *times: float) -> None:
+        self.count += len(times)
+        self.longest = max(self.longest, *times)
+        self._buckets.update(
+            [round(math.log(each or _SHORTEST) * _BUCKETS_PER_E_FOLD) for each in times]
+        )
 
     def percentile(self, percent: int) -> float | None:
         """By nearest rank."""

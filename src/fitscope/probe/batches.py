@@ -17,7 +17,7 @@ class BatchSizes:
         self.last_shape: Any = None
         self.dtypes: list[str] = []
         """Of the first batch."""
-        self._eager_type: type | None = None
+        self._eager_type: Any = None
 
     def add(self, batch: Any) -> None:
         if type(batch) is tuple and batch and type(batch[0]) is self._eager_type:

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from fitscope.app import workloads
 from fitscope.app.queue.latency import OWN_FIELDS
 from fitscope.recording.values import storable
+from fitscope.switches import SWITCH_WORDS
 
 UPLOAD = "upload"
 PATH = "path"
@@ -17,7 +18,6 @@ PATH = "path"
 
 _PARAMETER = "parameters."
 _PLACEHOLDER = re.compile(r"\{\w+\}")
-_UNTICKED = ("", "0", "false", "no", "off")
 _TEXT_FIELDS = (
     *("name", "args", "batch_sizes", "epochs", "repeats", "time_limit_minutes"),
     *("threads", "precisions", "xla", "steps_per_execution", "backends", "vary", "fit"),
@@ -62,7 +62,7 @@ class JobForm:
             return ", ".join(value for key, value in pairs if key == name)
 
         def ticked(name: str) -> bool:
-            return joined(name).strip().lower() not in _UNTICKED
+            return SWITCH_WORDS.get(joined(name).strip().lower() or "off", True)
 
         workload, path = joined("workload") or workloads.list_built_in()[0].id, joined("path")
         if workloads.is_path(workload):

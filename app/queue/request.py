@@ -16,6 +16,7 @@ from fitscope.app.queue import latency, typed_lists
 from fitscope.recording.described import Described
 from fitscope.recording.overrides import Backend, JobKind, Precision
 from fitscope.recording.values import Text, storable
+from fitscope.switches import SWITCH_WORDS
 
 MAX_RUNS = typed_lists.MOST_ITEMS
 MAX_BATCH_SIZE = 2**24
@@ -40,7 +41,7 @@ _OF_ANY_KIND = {"workload", "kind", "args", "entry", "data", "name", "devices", 
 _OF_TUNING = {*_OF_ANY_KIND, "epochs", "budget_seconds", "trial"}
 _WORDS: dict[str, tuple[dict[str, Any], str]] = {
     "precisions": (_PRECISIONS, "float32, mixed_float16 or mixed_bfloat16"),
-    "xla": ({"off": False, "false": False, "on": True, "true": True}, "off or on"),
+    "xla": (SWITCH_WORDS, "off or on"),
     "backends": (_BACKENDS | {"torch": "torch", "pytorch": "torch"}, "tensorflow, jax or torch"),
 }
 

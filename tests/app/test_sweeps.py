@@ -102,3 +102,12 @@ def test_a_quick_trial_is_labelled_as_projected(lab):
     assert (run["trial"], run["projected"], run["epoch_seconds"]) == (True, True, 3600)
     assert lab.get(f"/jobs/{run['job_id']}/comparison")["cells"][0]["projected"]
     assert "projected from 20 steps" in lab.http.get(f"/runs/{run['id']}").text
+
+
+@pytest.mark.parametrize("words", ["off, on", "False, True", "no, Yes", "0, 1"])
+def test_a_switch_takes_the_same_words_as_an_override_and_as_a_constant(site, words):
+    site.report()
+    request = {"xla": words, "vary": f"full_size = {words}", "repeats": 1}
+    overrides = [run["overrides"] for run in site.submit(**request)["runs"]]
+    found = {(each["xla"], each["constants"]["FULL_SIZE"]) for each in overrides}
+    assert found == {(False, False), (False, True), (True, False), (True, True)}

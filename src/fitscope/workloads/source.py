@@ -8,12 +8,12 @@ from fitscope.probe.constants import find_constants
 from fitscope.recording.overrides import Constant
 from fitscope.recording.values import storable
 from fitscope.schemas import Parameter
+from fitscope.switches import SWITCH_WORDS
 from fitscope.workloads.faults import UnusableError, named
 
 LONGEST_TEXT = 2000
 
 _MOST_PARAMETERS = 100
-_BOOLEANS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
 
 def check_script(file_name: str, content: bytes) -> None:
@@ -60,8 +60,8 @@ def _convert(value: Any, parameter: Parameter) -> Constant:
                 return choice
         expected = f"one of {', '.join(map(str, parameter.choices))}"
     elif isinstance(parameter.default, bool):
-        if text.lower() in _BOOLEANS:
-            return _BOOLEANS[text.lower()]
+        if text.lower() in SWITCH_WORDS:
+            return SWITCH_WORDS[text.lower()]
         expected = "true or false"
     elif isinstance(parameter.default, str):
         if isinstance(value, str) and len(value) <= LONGEST_TEXT:

@@ -30,7 +30,7 @@ EXAMPLES = {
     "masked-rnn": Example(
         "Why does my CPU beat my GPU?",
         "Times a small RNN on each kind of device, at three batch sizes.",
-        {"batch_sizes": [32, 256, 1024], "epochs": 3, "repeats": 3},
+        {"batch_sizes": [32, 256, 1024], "epochs": 5, "repeats": 3},
         compares_devices=True,
     ),
     "tabular-mlp": Example(

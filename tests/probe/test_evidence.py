@@ -239,3 +239,22 @@ def test_steps_still_queued_on_a_device_are_not_counted_as_done():
     assert unfinished_calls([done, done, done, queued, queued]) == 2
     assert unfinished_calls([{"loss": 0.5}]) is None
     assert Work(5, 80, 16).without_steps(2) == Work(3, 48, 16)
+
+
+SLOW_TO_RESTART = """
+import time
+class Batches(keras.utils.PyDataset):
+    def __len__(self):
+        return 2
+    def __getitem__(self, index):
+        time.sleep(0.2)
+        return x[:8], y[:8]
+    def on_epoch_begin(self):
+        time.sleep(0.3)
+model.fit(Batches(), epochs=2, verbose=0)
+"""
+
+
+def test_the_restart_of_the_input_is_told_from_its_first_fetch(train):
+    epoch = train(SLOW_TO_RESTART).of("epoch")[1]
+    assert 0.3 <= epoch.restart_seconds <= epoch.first_fetch_seconds - 0.15

@@ -197,6 +197,7 @@ class FitMeter:
             "traces": loop.traces if counted else None,
             "compilations": loop.compiling_calls if counted and not unseen else None,
             "first_fetch_seconds": loop.first_fetch_seconds,
+            "restart_seconds": loop.restart_seconds,
             "memory_bytes": resident_bytes(),
             "framework_peak_bytes": self._fit.peak_bytes(),
             **timing,

@@ -23,6 +23,8 @@ class StepLoop:
         self.traces = 0
         self.input_seconds = 0.0
         self.first_fetch_seconds: float | None = None
+        self.restart_seconds: float | None = None
+        """The wait before the first call."""
         self.call_seconds = 0.0
         """Without the wait for input, and without callbacks."""
         self.drain_seconds = 0.0
@@ -75,8 +77,9 @@ class StepLoop:
         self.calls += 1
         self.call_seconds += seconds
         self.input_seconds += self.fetch_seconds
-        if self.calls == 1 and self.calls_seen_into:
-            self.first_fetch_seconds = self.input_seconds
+        if self.calls == 1:
+            self.restart_seconds = max(0.0, self.input_seconds - self.fetch_seconds)
+            self.first_fetch_seconds = self.input_seconds if self.calls_seen_into else None
         if compiled:
             self.compiling_calls += 1
             self.compiling_seconds += seconds

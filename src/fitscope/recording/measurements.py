@@ -117,6 +117,8 @@ class Epoch(Record):
     """How many of its training steps traced or compiled."""
     first_fetch_seconds: Seconds | None = None
     """The wait for its first batch, which is part of `input_seconds`."""
+    restart_seconds: Seconds | None = None
+    """From its start until Keras first called the step, in which the input is begun anew."""
     validation_steps: Count | None = None
     ran_out: bool = False
     """True when the data ended before the planned steps."""

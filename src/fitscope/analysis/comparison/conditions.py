@@ -6,6 +6,7 @@ from typing import Any
 from fitscope.analysis.comparison.cells import Group, was_stopped
 from fitscope.analysis.comparison.statistics import ENOUGH_REPEATS
 from fitscope.analysis.comparison.wording import join
+from fitscope.analysis.rules import restart_stall
 from fitscope.analysis.timing import is_same_work
 from fitscope.recording.values import Record
 from fitscope.schemas import Run
@@ -100,6 +101,11 @@ def warnings(groups: Sequence[Group], found: Sequence[Difference]) -> Iterator[s
     if causes := [list(disturbances(run)) for run in runs if any(disturbances(run))]:
         reasons = join(list(dict.fromkeys(cause for of_run in causes for cause in of_run)))
         yield f"{len(causes):,} of {len(runs):,} timed runs were disturbed: {reasons}."
+    if stalled := sum(any(each.id == restart_stall.ID for each in run.findings) for run in runs):
+        yield (
+            f"TensorFlow stalled between epochs in {stalled:,} of {len(runs):,} timed runs, which "
+            "blurs their times. Starting fitscope as `chrt --batch 0 fitscope ...` avoids that."
+        )
     if diverged := [cell.label for cell in cells if cell.diverged]:
         yield f"The loss became NaN or infinite, so these are not ranked: {join(diverged, '; ')}."
     if failed := [cell for cell in cells if cell.error_kind not in (None, "out_of_memory")]:

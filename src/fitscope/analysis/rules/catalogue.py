@@ -18,6 +18,7 @@ from fitscope.analysis.rules import (
     placement_forced,
     precision_mismatch,
     predict_in_loop,
+    restart_stall,
     retracing,
     shuffle_buffer,
     slow_callback,
@@ -35,6 +36,7 @@ GROUPS = {
         gpu_idle.check,
         shuffle_buffer.check,
         out_of_data.check,
+        restart_stall.check,
     ),
     "The step": (
         cudnn_fallback.check,

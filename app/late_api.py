@@ -1,6 +1,7 @@
 """Builds the REST API after the first page has gone out, since it is a quarter of the start."""
 
 import threading
+import warnings
 
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
@@ -16,6 +17,8 @@ class LateApi:
         self._app, self._server = app, server
         self._lock = threading.Lock()
         self._is_begun = self._is_built = False
+        # FastAPI hides this warning of its own making for a moment, which fails across threads.
+        warnings.filterwarnings("ignore", "The '\\w*alias' attribute", module="pydantic")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._is_built or scope["type"] != "http":

@@ -50,7 +50,8 @@ EXAMPLES = {
     ),
     "cifar-cnn": Example(
         "Is my epoch time normal?",
-        "Trains the classic CIFAR-10 convnet, and shows where each epoch goes.",
+        "Times three of a convnet's 200 epochs: where each goes, and how long all will take.",
+        {"parameters": {"epochs": 200}, "epochs": 3},
     ),
 }
 

@@ -1,7 +1,7 @@
 import pytest
 
 from fitscope.app.pages.examples import EXAMPLES
-from tests.support.lab import device
+from tests.support.lab import device, epoch
 
 
 def test_only_an_empty_dashboard_opens_the_examples(lab):
@@ -32,3 +32,15 @@ def test_an_example_says_why_it_has_no_gpu(lab):
     assert "No driver." not in lab.http.get(f"/jobs/{lab.submit()['id']}").text
     lab.report("b", device("b-gpu"))
     assert "No driver." not in lab.http.get(example).text
+
+
+def test_a_job_of_one_run_says_how_long_all_its_epochs_take(lab):
+    lab.report()
+    address = lab.http.post("/examples/cifar-cnn").headers["location"]
+    fit = {"type": "fit", "fit": 1, "settings": {"epochs": 3, "script_epochs": 200}}
+    steady = {"steps": 40, "breakdown": {"step_seconds": 6, "input_seconds": 0}}
+    (attempt,) = lab.claim_offers()
+    attempt.send(fit, *(epoch(number, 6, **steady) for number in (1, 2, 3)))
+    page = lab.http.get(address).text
+    assert "All 200 epochs take about 20 min" in page
+    assert "/charts/breakdown" in page

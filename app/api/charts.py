@@ -79,7 +79,9 @@ def chart_epoch_times(context: AppContext, run_id: str, theme: Theme = "light") 
 
 
 @router.get("/runs/{run_id}/charts/breakdown", response_model=PlotlyFigure)
-def chart_breakdown(context: AppContext, run_id: str, theme: Theme = "light") -> Response:
+def chart_breakdown(
+    context: AppContext, run_id: str, theme: Theme = "light", compact: bool = False
+) -> Response:
     """Where each epoch's time went, as stacked bars."""
     with context.database.read() as session:
         run = runs.find_row(session, run_id)
@@ -87,7 +89,9 @@ def chart_breakdown(context: AppContext, run_id: str, theme: Theme = "light") ->
         found = epochs.spread(session, attempt.key, breakdown.MOST_BARS) if attempt else []
         so_far = Evidence(**attempt.evidence).epoch_so_far if attempt else None
     going = [(run.live.get("epochs_done", 0) + 1, so_far)] if so_far else []
-    return _send(breakdown.breakdown_figure([*found, *going], run.device_kind, theme))
+    return _send(
+        breakdown.breakdown_figure([*found, *going], run.device_kind, theme, compact=compact)
+    )
 
 
 @router.get("/runs/{run_id}/charts/metric", response_model=PlotlyFigure)

@@ -50,8 +50,8 @@ EXAMPLES = {
     ),
     "cifar-cnn": Example(
         "Is my epoch time normal?",
-        "Times three of a convnet's 200 epochs: where each goes, and how long all will take.",
-        {"parameters": {"epochs": 200}, "epochs": 3},
+        "Times a few steps of the classic CIFAR-10 convnet, and projects its 200 epochs.",
+        {"parameters": {"full_size": True, "epochs": 200}, "quick": True},
     ),
 }
 

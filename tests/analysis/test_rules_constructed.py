@@ -226,3 +226,8 @@ def test_the_end_of_a_tiny_epoch_of_arrays_is_no_slow_loader(waiting, is_bound):
     for epoch in run.epochs:
         epoch.steps = 2
     assert ("input-bound" in problems(run)) == is_bound
+
+
+def test_the_time_to_finish_of_a_quick_trial_is_that_of_its_projection():
+    outlook = judge(constructed(10, projected=True, epoch_seconds=9)).diagnosis.outlook
+    assert outlook.full_seconds == pytest.approx(200 * 9)

@@ -51,6 +51,13 @@ def test_an_epoch_of_hours_is_projected(train):
     assert_long_epochs_were_projected(train(LONG_EPOCHS, overrides=QUICK))
 
 
+def test_the_step_is_counted_after_it_was_timed(train):
+    events = train("model.fit(x, y, 10, verbose=0)", overrides=QUICK).events
+    (cost,) = [each for each in events if getattr(each, "step_cost", None)]
+    assert (cost.step_cost.batch_size, cost.step_cost.flops > 0) == (10, True)
+    assert events[events.index(cost) - 1].type == "projection"
+
+
 def test_epochs_of_a_few_steps_are_timed_whole(train):
     source = """
         def between(epoch, logs):

@@ -14,7 +14,9 @@ _CALLBACK_COLOURS = ("run", "callback", "trouble")
 _LEAST_NAMED_SHARE = 0.01
 
 
-def breakdown_figure(epochs: Sequence[tuple[int, Epoch]], kind: str | None, theme: Theme) -> Figure:
+def breakdown_figure(
+    epochs: Sequence[tuple[int, Epoch]], kind: str | None, theme: Theme, *, compact: bool = False
+) -> Figure:
     """Each epoch comes with its place on the axis."""
     if not epochs:
         return style.empty(NO_EPOCH, theme)
@@ -47,7 +49,7 @@ def breakdown_figure(epochs: Sequence[tuple[int, Epoch]], kind: str | None, them
     ]
     layout = style.layout(
         theme,
-        height=400,
+        height=290 if compact else 400,
         barmode="stack",
         hovermode="x unified",
         legend=style.legend(traceorder="normal"),

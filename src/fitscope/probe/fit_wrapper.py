@@ -176,10 +176,14 @@ class _RunningFit:
     def attach(self, recorder: Recorder, callback_list: Any) -> None:
         call, observer = self._call, None if self._nested else self
         make_meter: Callable[..., FitMeter] | None = None
-        if self._nested or not self._wrapper.overrides.plan.is_diagnosed:
+        is_counted = self._wrapper.overrides.plan.is_diagnosed and not self._nested
+        if not is_counted:
             make_meter = FitMeter
         if self._quick:
-            make_meter = functools.partial(QuickMeter, call=call, end=self._wrapper.end)
+            counted = recorder.counted_steps if is_counted else None
+            make_meter = functools.partial(
+                QuickMeter, call=call, end=self._wrapper.end, counted=counted
+            )
         elif (request := self._wrapper.profile) and request.is_open and not self._nested:
             is_trial = self._wrapper.overrides.plan.trial
             end = functools.partial(self._wrapper.end, None) if is_trial else None

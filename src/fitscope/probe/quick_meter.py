@@ -8,6 +8,7 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NoReturn
 
+from fitscope.probe.capacity.counting_meter import CountedSteps
 from fitscope.probe.ending import OverrideError
 from fitscope.probe.epoch_report import EpochTally
 from fitscope.probe.fit_call import FitCall
@@ -35,9 +36,14 @@ class QuickMeter(FitMeter):
     watches_each_step = True
 
     def __init__(
-        self, *args: Any, call: FitCall, end: Callable[[OverrideError | None], NoReturn]
+        self,
+        *args: Any,
+        call: FitCall,
+        end: Callable[[OverrideError | None], NoReturn],
+        counted: CountedSteps | None,
     ) -> None:
         super().__init__(*args)
+        self._counted = counted
         self._call = call
         self._end = end
         self._evidence: Evidence | None = None
@@ -62,6 +68,8 @@ class QuickMeter(FitMeter):
             self._reporter.notice(message)
         losses = {str(step): _finite(loss) for step, loss in self._losses.items()}
         self._reporter.write("projection", fit=self._fit.number, losses=losses, **fields)
+        if self._counted is not None:
+            self._counted.count(self._fit, self._backend, fields["batch_size"])
         if self.active:
             self.finish()
         self._end(None)

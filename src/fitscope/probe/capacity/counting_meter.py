@@ -6,9 +6,11 @@ import weakref
 from time import perf_counter
 from typing import Any
 
+from fitscope.probe.backends import Backend
 from fitscope.probe.capacity.own_time import OwnTime
 from fitscope.probe.capacity.step_cost import count_step
 from fitscope.probe.epoch_report import EpochTally
+from fitscope.probe.fit_description import FitDescription
 from fitscope.probe.fit_meter import EARLY_CALLS, FitMeter
 
 _MOST_COUNTS = 4
@@ -23,7 +25,15 @@ class CountedSteps:
         self._count = 0
         self._sizes: weakref.WeakKeyDictionary[Any, set[int | None]] = weakref.WeakKeyDictionary()
 
-    def claim(self, train_function: Any, batch_size: int | None) -> bool:
+    def count(self, fit: FitDescription, backend: Backend, batch_size: int | None) -> None:
+        def find() -> dict[str, Any] | None:
+            if not self._claim(fit.model.train_function, batch_size):
+                return None
+            return {"fit": fit.number, **count_step(fit.model, backend, batch_size)}
+
+        self.own_time.report("step_cost", find, "The step's work was not counted")
+
+    def _claim(self, train_function: Any, batch_size: int | None) -> bool:
         """Whether this step is still to be counted. It is not, from now on."""
         if self._count >= _MOST_COUNTS or train_function is None:
             return False
@@ -62,11 +72,4 @@ class CountingMeter(FitMeter):
 
     def _count(self, batch_size: int | None) -> None:
         self._is_uncounted = False
-        fit = self._fit
-
-        def count() -> dict[str, Any] | None:
-            if not self._counted.claim(fit.model.train_function, batch_size):
-                return None
-            return {"fit": fit.number, **count_step(fit.model, self._backend, batch_size)}
-
-        self._counted.own_time.report("step_cost", count, "The step's work was not counted")
+        self._counted.count(self._fit, self._backend, batch_size)

@@ -40,7 +40,7 @@ class Summary:
         for finding in self.findings:
             lines += ["", *wrap(_heading(finding))]
             lines += [line for text in _body(finding) for line in wrap(text, "  ")]
-            lines += [f"      {finding.code}"] if finding.code else []
+            lines += [f"      {line}" for line in (finding.code or "").splitlines()]
             lines += [f"  {_quote(line)}" for line in finding.lines]
         for heading, remarks in self.remarks:
             lines += ["", heading] if remarks else []

@@ -4,6 +4,7 @@ import pytest
 
 from fitscope.analysis.comparison import compare
 from fitscope.analysis.diagnosis import judge
+from fitscope.report import Summary
 from tests.analysis.constructed import run
 
 # Measured on two cores with TensorFlow 2.22: each epoch's `seconds`/`restart_seconds`.
@@ -57,9 +58,17 @@ def test_a_stall_is_named_with_what_it_cost(times, evidence):
         (LOADER_THAT_SLEEPS_AT_RANDOM, "tensorflow"),
         ("150/0.01 190/40 150/0.01", "tensorflow"),
         ("4/0.01 20.47/16.48 4/0.01", "tensorflow"),
+        ("0.9/0.01 0.43/0.01 0.63/0.21", "tensorflow"),
         (CHAR_LSTM, "jax"),
     ],
-    ids=["mended", "own pauses", "ends at no waking", "longer than the nap", "no tf.data"],
+    ids=[
+        "mended",
+        "own pauses",
+        "ends at no waking",
+        "longer than the nap",
+        "by chance",
+        "no tf.data",
+    ],
 )
 def test_other_pauses_are_not_blamed_on_tensorflow(times, backend):
     assert judged(times, backend).findings == []
@@ -68,3 +77,11 @@ def test_other_pauses_are_not_blamed_on_tensorflow(times, backend):
 def test_a_comparison_says_that_stalls_blur_it():
     (warning,) = compare([judged(ARRAYS), judged(BATCH_SCHEDULING)]).warnings
     assert "stalled between epochs in 1 of 2 timed runs" in warning
+
+
+def test_the_terminal_prints_the_fix_on_lines_of_its_own():
+    lines = Summary("a run", [], findings=judged(ARRAYS).findings).to_text().splitlines()
+    assert [line.strip() for line in lines[-2:]] == [
+        "import os",
+        "os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))",
+    ]

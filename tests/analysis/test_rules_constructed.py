@@ -231,3 +231,22 @@ def test_the_end_of_a_tiny_epoch_of_arrays_is_no_slow_loader(waiting, is_bound):
 def test_the_time_to_finish_of_a_quick_trial_is_that_of_its_projection():
     outlook = judge(constructed(10, projected=True, epoch_seconds=9)).diagnosis.outlook
     assert outlook.full_seconds == pytest.approx(200 * 9)
+
+
+def test_a_quick_trials_few_validation_steps_weigh_as_in_a_whole_epoch():
+    projection = {"fit": 1, "steps_timed": 100, "step_seconds": 0.1}
+    projection |= {"epoch_seconds": 105, "validation_seconds": 5}
+    run = constructed(10, count=1, projection=projection)
+    run.epochs[0].partial, run.epochs[0].breakdown.validation_seconds = True, 8
+    judgement = judge(run)
+    assert judgement.findings == []
+    assert judgement.diagnosis.outlook.flops_per_second == pytest.approx(2e11 * 100 / 10.5)
+
+
+@pytest.mark.parametrize(("kept_bytes", "found"), [(20 * 2**20, ["epochs-slowing"]), (0, [])])
+def test_a_mild_slowing_counts_only_if_memory_grows_with_it(kept_bytes, found):
+    run = constructed(count=10)
+    for number, epoch in enumerate(run.epochs):
+        epoch.seconds = epoch.breakdown.step_seconds = 10 + 0.35 * number
+        epoch.memory_bytes = GIB + number * kept_bytes
+    assert problems(run) == found

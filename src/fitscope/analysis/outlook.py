@@ -67,7 +67,7 @@ def _add_times(outlook: Outlook, case: Case, pace: Pace, problems: Sequence[Hit]
     if not (pace.is_whole_epoch or planned_steps) or any(each.ran_out for each in case.stage):
         return
     scale = 1 if pace.is_whole_epoch else (planned_steps or 0) / pace.steps
-    if case.run.projected and case.run.epoch_seconds:  # It weighs validation as a whole epoch does.
+    if case.run.projected and case.run.epoch_seconds:  # So that the page has one figure for it.
         scale = case.run.epoch_seconds / pace.seconds
     epoch, mended = scale * pace.seconds, None
     if any(hit.saves for hit in problems):

@@ -56,6 +56,8 @@ def breakdown_figure(
         xaxis=epoch_axis(epochs[-1][0], theme),
         yaxis=style.axis("Time (s)", theme, rangemode="tozero"),
     )
+    if epochs[-1][1].partial:
+        layout["xaxis"]["title"]["text"] = "Epoch (the last is incomplete)"
     return {"data": traces, "layout": layout}
 
 

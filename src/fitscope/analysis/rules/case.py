@@ -10,7 +10,7 @@ from statistics import fmean, median
 from typing import Literal
 
 from fitscope.analysis.timing import main_stage
-from fitscope.recording.measurements import Epoch, FitSettings, Layer
+from fitscope.recording.measurements import Epoch, FitSettings, Layer, Projection
 from fitscope.schemas import Run
 
 Part = Literal["input", "step", "validation", "callback", "other", "compile"]
@@ -47,6 +47,14 @@ def one_off_compile_seconds(epoch: Epoch) -> float:
     """Of the first epoch that a run has."""
     seconds = epoch.breakdown.compile_seconds or 0
     return seconds * min(1, USUAL_COMPILATIONS / max(1, epoch.compilations or 0))
+
+
+def _as_projected(parts: dict[Part, float], projection: Projection) -> dict[Part, float]:
+    """A quick trial times a few steps of training and a few of validation, out of proportion."""
+    validation = projection.validation_seconds or 0
+    training = (projection.epoch_seconds or 0) - validation
+    timed = parts["input"] + parts["step"] + parts["callback"]
+    return {"validation": timed * validation / training if training > 0 else 0, "other": 0}
 
 
 class Case:
@@ -104,13 +112,16 @@ class Case:
         }
         if parts["step"] <= 0:
             return None
+        is_whole_epoch = not any(each.partial for each in epochs)
+        if self.run.projection and not is_whole_epoch:
+            parts |= _as_projected(parts, self.run.projection)
         return Pace(
             parts,
             dict(callbacks),
             steps=median(each.steps or 0 for each in epochs),
             first_fetch=first_fetch,
             is_input_seen=is_input_seen,
-            is_whole_epoch=not any(each.partial for each in epochs),
+            is_whole_epoch=is_whole_epoch,
         )
 
     @cached_property

@@ -3,6 +3,7 @@
 from statistics import fmean, median
 
 from fitscope import units
+from fitscope.analysis.rules import memory_growth
 from fitscope.analysis.rules.case import Case, Part
 from fitscope.analysis.rules.rule import Hit, describe_place, rule
 from fitscope.analysis.rules.trend import find_rise
@@ -10,6 +11,7 @@ from fitscope.analysis.timing import is_same_work
 from fitscope.recording.measurements import Epoch
 
 _SLOWER = 1.4
+_SLOWER_AS_MEMORY_GROWS = 1.15
 _GROWING: dict[Part, str] = {
     "input": "the wait for the loader",
     "step": "the step itself",
@@ -20,8 +22,9 @@ _GROWING: dict[Part, str] = {
 
 @rule("epochs-slowing", follows=("gpu-throttled", "cpu-throttled", "cpu-contention"))
 def check(case: Case) -> Hit | None:
-    """The time for the same work rises from epoch to epoch, to 1.4 times the first or more. A rank
-    test keeps noise out, and a single step up does not count. It names the part that grew."""
+    """The time for the same work rises from epoch to epoch, to 1.4 times the first or more, or to
+    1.15 times if memory grows with it. A rank test keeps noise out, and a single step up does not
+    count. It names the part that grew."""
     epochs = [epoch for epoch in case.steady if epoch.steps]
     if not case.pace or not is_same_work([epoch.samples for epoch in epochs if epoch.samples]):
         return None
@@ -33,7 +36,9 @@ def check(case: Case) -> Hit | None:
     edge = max(1, len(epochs) // 4)
     whole = [_per_step(epoch, None) for epoch in epochs]
     early, late = median(whole[:edge]), median(whole[-edge:])
-    if not min(late - early, sum(growths.values())) >= (_SLOWER - 1) * early > 0:
+    is_hoarding = memory_growth.check.check(case) is not None
+    slower = _SLOWER_AS_MEMORY_GROWS if is_hoarding else _SLOWER
+    if not min(late - early, sum(growths.values())) >= (slower - 1) * early > 0:
         return None
     part = max(growths, key=growths.__getitem__)
     # The first epoch is the least slowed, and shows what the others could take.
@@ -41,12 +46,16 @@ def check(case: Case) -> Hit | None:
     spots = case.loader.hotspots if case.loader and part == "input" else []
     where = f", mostly in {describe_place(spots[0])}" if spots else ""
     fix = "Look for something that is kept and gone through again, such as a list that only grows."
+    if part == "step" and is_hoarding and case.settings.input_kind != "arrays":
+        fix += " Look in the loader too: it runs beside the step, and takes the CPU from it."
+    elif part == "step":
+        fix += " Or the machine may be heating up, or short of memory."
     return Hit(
         "Each epoch takes longer than the one before",
         f"Epochs went from {units.duration(early * case.pace.steps)} to "
         f"{units.duration(late * case.pace.steps)} for the same work. What grew is "
         f"{_GROWING[part]}{where}.",
-        fix + " Or the machine may be heating up, or short of memory." * (part == "step"),
+        fix,
         share=case.stage_weight * max(0, 1 - best / fmean(whole)),
         is_estimate=False,
         place=spots[0].own_place if spots else None,

@@ -19,6 +19,7 @@ _LONGEST_NAP_SECONDS = 60
 _LEAST_STALL_SECONDS = 0.05
 _SLACK_SECONDS = 0.015
 _SLACK_SHARE = 0.002
+_LEAST_ODDS = 50
 
 
 @rule(ID)
@@ -51,9 +52,12 @@ def _stalls(case: Case) -> list[float]:
         for (before, earlier_restart), (epoch, restart) in pairwise(timed)
         if epoch.fit == before.fit and restart - usual >= _LEAST_STALL_SECONDS
     ]
-    stalls = [pause for pause, age in pauses if _ends_a_nap(pause, age)]
-    # A loader's own pauses end at such an age now and then, by chance.
-    return stalls if 2 * len(stalls) > len(pauses) else []
+    stalls = [(pause, age) for pause, age in pauses if _ends_a_nap(pause, age)]
+    # A loader's own pauses end at such an age by chance, and often so while naps are short.
+    is_sure = case.settings.input_kind == "arrays" or (
+        math.prod(max(1, age / 4 / _SLACK_SECONDS) for _, age in stalls) >= _LEAST_ODDS
+    )
+    return [pause for pause, _ in stalls] if is_sure and 2 * len(stalls) > len(pauses) else []
 
 
 def _ends_a_nap(pause: float, age: float) -> bool:

@@ -33,5 +33,5 @@ def find_rise(values: Sequence[float]) -> Rise | None:
         return None
     edge = max(1, count // 4)
     early, late = median(points[:edge]), median(points[-edge:])
-    middle = median(points[(count - 1) // 2 : count // 2 + 1])
+    middle = median(points[edge:-edge])
     return Rise(early, late, min(middle - early, late - middle) >= 0.12 * (late - early))

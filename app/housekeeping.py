@@ -12,6 +12,7 @@ _TIDY_SECONDS = 60
 
 class Housekeeping(Service):
     failure = "Cannot store findings or thin old samples"
+    first_pause_seconds = 1  # The first page comes first.
 
     def __init__(self, context: Context) -> None:
         super().__init__()

@@ -10,6 +10,7 @@ class Service:
     failure: str
     """What the log says when a tick fails."""
     pause_seconds: float = 1
+    first_pause_seconds: float = 0
 
     def __init__(self, wake: threading.Event | None = None) -> None:
         self._wake = wake or threading.Event()
@@ -29,6 +30,7 @@ class Service:
 
     def _loop(self) -> None:
         last_error = ""
+        self._wake.wait(self.first_pause_seconds)
         while not self._stopping:
             self._wake.clear()
             try:

@@ -10,7 +10,7 @@ from benchmarks.budgets.dashboards.own import Fitscope
 from benchmarks.budgets.dashboards.peers import MLflow, TensorBoard, Trackio
 from benchmarks.budgets.figures import judge, ratio, show, timed
 
-_ROUNDS = {Fitscope: 8, Trackio: 8, TensorBoard: 3, MLflow: 1}
+_ROUNDS = {Fitscope: 24, Trackio: 24, TensorBoard: 3, MLflow: 1}
 _IDLE_SECONDS = 1.5
 
 

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from fitscope import units
 from fitscope.errors import FitscopeError
 
@@ -50,6 +48,8 @@ def _decode(data: bytes) -> str:
         return text
     start = max(0, text.index("\ufffd") - 200)
     sample = data[start : start + _SAMPLE_BYTES].replace(b"\b", b"")
+    from charset_normalizer import from_bytes  # Slow to import, and rarely needed.
+
     guess = from_bytes(sample, cp_isolation=_CODE_PAGES).best()
     return data.decode(guess.encoding, errors="replace") if guess else text
 

@@ -35,6 +35,8 @@ class LateApi:
     def _build(self) -> None:
         with self._lock:
             if not self._is_built:
+                import numpy  # noqa: F401 (so that the first chart does not wait for it)
+
                 from fitscope.app import api
                 from fitscope.app.api import metrics
 

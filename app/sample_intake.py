@@ -4,11 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import cast
 
-import numpy as np
-
 from fitscope.analysis.headline import Headline
+from fitscope.analysis.late_numpy import Floats, np
 from fitscope.analysis.load import as_columns
-from fitscope.analysis.series import Floats, Series
+from fitscope.analysis.series import Series
 from fitscope.app.devices import known_columns
 from fitscope.recording.events import SampleEvent
 from fitscope.recording.protocol import PackedSamples

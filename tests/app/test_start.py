@@ -11,8 +11,9 @@ from fitscope.app.template_cache import TemplateCache
 from tests.support.lab import API, Lab
 
 
-def test_the_pages_are_imported_without_the_api():
-    check = "import sys, fitscope.cli.serve; sys.exit('fitscope.app.api' in sys.modules)"
+@pytest.mark.parametrize("module", ["fitscope.app.api", "numpy"])
+def test_the_pages_are_imported_without(module):
+    check = f"import sys, fitscope.cli.serve; sys.exit({module!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
+from fitscope.analysis.late_numpy import Floats, np
 
 
 @dataclass(frozen=True)
@@ -106,9 +104,9 @@ def _extremes(matrix: Floats, spans: int) -> Floats:
     high = np.fmax.reduceat(matrix, starts, axis=1)
     countdown = np.arange(length, 0, -1, dtype=np.int32)
 
-    def earliness(of: Floats) -> NDArray[np.int32]:
+    def earliness(of: Floats) -> Any:
         found = (matrix == of.repeat(sizes, axis=1)) * countdown
-        return np.asarray(np.maximum.reduceat(found, starts, axis=1))
+        return np.maximum.reduceat(found, starts, axis=1)
 
     rising = earliness(low) >= earliness(high)
     pairs = np.empty((len(matrix), 2 * len(starts)))

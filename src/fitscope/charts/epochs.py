@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from fitscope.analysis.late_numpy import np
 from fitscope.analysis.series import Series, to_list
 from fitscope.analysis.timing import TimedEpoch
 from fitscope.charts import theme as style

@@ -7,8 +7,7 @@ that a page can extend the traces from the event stream without knowing what the
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from fitscope.analysis.late_numpy import np
 from fitscope.analysis.series import Series, to_list
 from fitscope.charts import theme as style
 from fitscope.charts.theme import Figure, Theme

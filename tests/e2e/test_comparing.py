@@ -25,7 +25,7 @@ def test_a_sweep_of_threads_and_batch_sizes_from_the_form(server, browse, tmp_pa
     page.goto("/jobs/new?workload=tabular-mlp")
     page.get_by_label("Batch sizes").fill("32, 512")
     page.get_by_label("CPU threads").fill("1, 2")
-    page.get_by_label("Epochs").fill("2")
+    page.get_by_label("Epochs").fill("12")  # A busy page rests, and could miss a shorter job.
     expect(page.locator("#plan")).to_contain_text("4 runs")
     page.get_by_role("button", name="Start").click()
     expect(page.locator("#progress")).to_contain_text("left")

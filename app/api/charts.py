@@ -32,8 +32,7 @@ class PlotlyFigure(BaseModel):
 
 class RunLoadQuery(Window):
     theme: Theme = "light"
-    compact: bool = False
-    """Only the first panel."""
+    compact: bool = Field(False, description="Only the first panel.")
 
 
 class ComparisonQuery(Selection):
@@ -42,8 +41,12 @@ class ComparisonQuery(Selection):
 
 class DeviceLoadQuery(Window):
     theme: Theme = "light"
-    minutes: float = Field(5, gt=0, le=devices.HISTORY_SECONDS / 60)
-    """How far back to go, without a `start`."""
+    minutes: float = Field(
+        5,
+        gt=0,
+        le=devices.HISTORY_SECONDS / 60,
+        description="How far back to go, without a `start`.",
+    )
 
 
 @router.get("/runs/{run_id}/charts/load", response_model=PlotlyFigure)

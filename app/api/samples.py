@@ -23,16 +23,19 @@ Columns = Annotated[
 
 
 class Window(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False)
 
-    start: float | None = None
-    """Unix seconds."""
+    start: float | None = Field(None, description="Unix seconds.")
     end: float | None = None
 
 
 class SampleQuery(Window):
-    points: int = Field(5000, ge=1, le=10_000_000)
-    """The most rows to return. Longer series are thinned, and keep their peaks."""
+    points: int = Field(
+        5000,
+        ge=1,
+        le=10_000_000,
+        description="The most rows to return. Longer series are thinned, and keep their peaks.",
+    )
 
 
 def columns_response(series: Series, always: tuple[str, ...]) -> Response:

@@ -3,8 +3,8 @@
 from statistics import fmean, median
 
 from fitscope import units
-from fitscope.analysis.rules import memory_growth
 from fitscope.analysis.rules.case import Case, Part
+from fitscope.analysis.rules.memory_growth import growing_sizes
 from fitscope.analysis.rules.rule import Hit, describe_place, rule
 from fitscope.analysis.rules.trend import find_rise
 from fitscope.analysis.timing import is_same_work
@@ -36,7 +36,7 @@ def check(case: Case) -> Hit | None:
     edge = max(1, len(epochs) // 4)
     whole = [_per_step(epoch, None) for epoch in epochs]
     early, late = median(whole[:edge]), median(whole[-edge:])
-    is_hoarding = memory_growth.check.check(case) is not None
+    is_hoarding = bool(growing_sizes(case))
     slower = _SLOWER_AS_MEMORY_GROWS if is_hoarding else _SLOWER
     if not min(late - early, sum(growths.values())) >= (slower - 1) * early > 0:
         return None

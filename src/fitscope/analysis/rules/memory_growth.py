@@ -10,14 +10,19 @@ _FEWEST_EPOCHS = 5
 _FULL = 0.9
 
 
+def growing_sizes(case: Case) -> list[int]:
+    """Each epoch's memory, or nothing unless it keeps growing."""
+    sizes = [epoch.memory_bytes for epoch in case.run.epochs[1:] if epoch.memory_bytes]
+    rise = find_rise(sizes) if len(sizes) >= _FEWEST_EPOCHS else None
+    return sizes if rise and rise.is_steady and sizes[-1] - sizes[0] >= _LEAST_BYTES else []
+
+
 @rule("memory-growth")
 def check(case: Case) -> Hit | None:
     """The process's memory rises at every epoch, by 50 MiB or more in all, and does not level off.
     It is a problem when that would fill the machine before the planned epochs end. Its share is
     then that of the epochs that would not run."""
-    sizes = [epoch.memory_bytes for epoch in case.run.epochs[1:] if epoch.memory_bytes]
-    rise = find_rise(sizes) if len(sizes) >= _FEWEST_EPOCHS else None
-    if not (rise and rise.is_steady) or sizes[-1] - sizes[0] < _LEAST_BYTES:
+    if not (sizes := growing_sizes(case)):
         return None
     per_epoch = (sizes[-1] - sizes[0]) / (len(sizes) - 1)
     evidence = (

@@ -37,6 +37,8 @@ def add_runs(
             id=run_id,
             job_id=job.id,
             name=job.name,
+            tags=job.tags,
+            origin=job.request.get("origin") or {},
             owner=job.owner,
             workload=job.workload,
             status="queued",

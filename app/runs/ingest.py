@@ -108,7 +108,7 @@ class _Intake:
         self._context, self._session, self._run, self._attempt = context, session, run, attempt
         self._is_current = attempt.number == run.attempt
         self._state = RunState(
-            {name: getattr(run, name) for name in ("job_id", *DEVICE_FIELDS)},
+            {name: getattr(run, name) for name in ("job_id", "origin", *DEVICE_FIELDS)},
             Headline(**run.live) if self._is_current else Headline(),
             RunDetails.model_validate(attempt, from_attributes=True),
         )
@@ -157,6 +157,7 @@ class _Intake:
     def _store_state(self, *, has_ended: bool) -> None:
         run, attempt, headline = self._run, self._attempt, self._state.headline
         attempt.assign(self._state.details.model_dump())
+        run.origin = self._state.fields["origin"]
         if run.source != "queue":  # With a device id, it keeps timed runs off that device.
             run.assign({name: self._state.fields[name] for name in DEVICE_FIELDS})
             attempt.device_id = run.device_id

@@ -134,12 +134,16 @@ class JobRow(Base):
     kind: Mapped[str]
     source: Mapped[str] = mapped_column(default="queue")
     name: Mapped[str]
+    tags: Mapped[list[Any]] = mapped_column(default=list, server_default="[]")
+    note: Mapped[str | None]
     workload: Mapped[str]
     search_text: Mapped[str]
     status: Mapped[str]
     request: Mapped[Object]
     result: Mapped[Object | None]
     """Kept as it was concluded, since a later version might have run other trials."""
+    answer: Mapped[Object | None]
+    """A cache of what an ended job concluded, in brief, so that lists compare nothing."""
     owner: Mapped[str | None]
     idempotency_key: Mapped[str | None]
     created_at: Mapped[float]
@@ -161,6 +165,9 @@ class RunRow(Base):
         ForeignKey("jobs.id", ondelete="CASCADE"), index=True
     )
     name: Mapped[str]
+    tags: Mapped[list[Any]] = mapped_column(default=list, server_default="[]")
+    note: Mapped[str | None]
+    origin: Mapped[Object] = mapped_column(default=dict, server_default="{}")
     source: Mapped[str] = mapped_column(default="queue")
     owner: Mapped[str | None]
     workload: Mapped[str | None]
@@ -198,6 +205,10 @@ class RunRow(Base):
 
     live: Mapped[Object] = mapped_column(default=dict)
     """The latest attempt's headline figures and progress, so that lists read no epochs."""
+    batch_size: Mapped[int | None]
+    """This and the next two repeat what `live` has, for sorting."""
+    epoch_seconds: Mapped[float | None]
+    samples_per_second: Mapped[float | None]
     judgement: Mapped[Object] = mapped_column(default=dict)
     """A cache of what the rules concluded."""
     judged_by: Mapped[str | None] = mapped_column(index=True)
@@ -261,6 +272,13 @@ class SourceRow(_OfAttempt, Base):
     file: Mapped[str] = mapped_column(primary_key=True)
     text: Mapped[str | None]
     reason: Mapped[str | None]
+
+
+class ConfigRow(_OfAttempt, Base):
+    __tablename__ = "configs"
+
+    file: Mapped[str] = mapped_column(primary_key=True)
+    text: Mapped[str]
 
 
 class EpochRow(_OfAttempt, Base):

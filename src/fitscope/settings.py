@@ -51,6 +51,8 @@ class Settings(BaseSettings):
     """How long a worker may be silent before its run counts as interrupted."""
     retention_days: float | None = Field(None, gt=0, le=10**5)
     """The age at which a run's samples are thinned. Without it, they never are."""
+    notify: str | None = Field(None, repr=False)
+    """Where to send notifications: Apprise URLs, with spaces or commas between them."""
     log_format: Literal["text", "json"] = "text"
     """`json` also logs each request and each change of a run's status."""
     calibrate: bool = True

@@ -40,6 +40,11 @@ Constants = Annotated[
     typer.Option("--set", metavar="NAME=VALUE", help="Change a top-level constant of the script."),
 ]
 Name = Annotated[str | None, typer.Option(help="A name to find the result by.")]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="TAG", help="A tag to find the result by. Repeat it for more."),
+]
+Note = Annotated[str | None, typer.Option(help="A note to keep with the result.")]
 TimeLimit = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Stop each run after this long.")
 ]

@@ -17,6 +17,7 @@ from pydantic import (
 
 from fitscope.jobs import latency_request, proving_request, typed_lists
 from fitscope.recording.axes import AXES, BY_FIELD, Axis
+from fitscope.recording.labels import Note, Origin, Tags
 from fitscope.recording.overrides import JobKind
 from fitscope.recording.proving import ProvingPlan
 from fitscope.recording.values import Record, Text, storable
@@ -29,6 +30,8 @@ BATCH_SIZE_PLACEHOLDER = "{batch_size}"
 _DEFAULT_BUDGET_SECONDS = 300
 _LONGEST_ARGUMENTS = 10_000
 _AUTO = re.compile(r"\bauto(matic)?\b", re.IGNORECASE)
+# They say nothing of what is measured, so every kind of job takes them.
+_AROUND_THE_JOB = {"secrets_from", "tags", "note", "origin"}
 _OF_ANY_KIND = {"workload", "kind", "args", "entry", "data", "name", "devices", "parameters", "fit"}
 _OF_TUNING = {*_OF_ANY_KIND, "epochs", "budget_seconds", "metric", "trial"}
 
@@ -82,6 +85,12 @@ class JobRequest(_WithAxes):
     """For a model, the id of an uploaded .npz. Left out: generated data."""
     name: Text | None = Field(None, max_length=200)
     """A name to find the job by."""
+    tags: Tags = []
+    """Tags to find the job by. Give a list, or text with commas."""
+    note: Note = None
+    """A note to keep with the job."""
+    origin: Origin | None = None
+    """The project and the commit that an upload was made from, which `fitscope submit` fills in."""
     devices: list[Annotated[Text, Field(max_length=200)]] = Field([], max_length=MAX_RUNS)
     """Kinds (`cpu`, `gpu`) or ids. Left out: a GPU if one is online, or else the CPU."""
     auto_range: bool = False
@@ -169,7 +178,7 @@ class JobRequest(_WithAxes):
         name, is_tuning = info.field_name or "", info.data.get("kind") == "tune"
         if value == cls.model_fields[name].default or "kind" not in info.data:
             return value
-        if name == "secrets_from":
+        if name in _AROUND_THE_JOB:
             return value
         if info.data["kind"] == "prove":
             proving_request.check_field(name, value)

@@ -10,8 +10,8 @@ from typing import Any
 from fitscope.errors import FitscopeError
 from fitscope.local import WARNED_VARIABLE
 from fitscope.local.delivery.folder import LocalFolder
-from fitscope.local.project import describe_project
 from fitscope.local.recorder import Recorder, Result
+from fitscope.probe.origin import describe_origin
 from fitscope.settings import load_settings
 
 
@@ -34,7 +34,7 @@ class InProcessRun:
                 raise
             self.id, self.accounting = folder.run_id, settings.accounting
             script = None if _kernel() else getattr(sys.modules["__main__"], "__file__", None)
-            self.write("environment", values=describe_project(script))
+            self.write("environment", values=describe_origin(script))
 
     def write(self, event_type: str, /, **fields: Any) -> None:
         if recorder := self._recorder:

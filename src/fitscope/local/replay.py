@@ -7,7 +7,7 @@ from fitscope.findings.ranking import judge
 from fitscope.masking.secrets import Secrets
 from fitscope.recording import events
 from fitscope.recording.measurements import Fit
-from fitscope.recording.script_profile import SourceFile
+from fitscope.recording.script_profile import ConfigFile, SourceFile
 from fitscope.runs.fold import RunState, build_run
 from fitscope.schemas import MeasuredEpoch, Run
 
@@ -20,6 +20,7 @@ class Replay:
     fits: dict[int, Fit] = field(default_factory=dict)
     epochs: list[MeasuredEpoch] = field(default_factory=list)
     sources: list[SourceFile] = field(default_factory=list)
+    configs: dict[str, ConfigFile] = field(default_factory=dict)
 
     def take(self, event: events.Event) -> None:
         self.state.take(event)
@@ -29,6 +30,8 @@ class Replay:
             self.fits[event.fit] = Fit(**event.model_dump())
         elif isinstance(event, events.SourceEvent):
             self.sources.append(event)
+        elif isinstance(event, events.ConfigEvent):
+            self.configs[event.file] = ConfigFile(**event.model_dump())
 
     def to_run(self) -> Run:
         state = self.state
@@ -36,6 +39,7 @@ class Replay:
         state.headline.summarise(self.epochs, last_metrics.__getitem__)
         lists = {"epochs": self.epochs, "fits": [self.fits[each] for each in sorted(self.fits)]}
         fields = state.fields | state.details.model_dump() | lists
+        fields["configs"] = [self.configs[file] for file in sorted(self.configs)]
         run = build_run(Run, fields, state.headline, Secrets())
         return run.model_copy(update=dict(judge(run, self.sources)))
 

@@ -6,9 +6,10 @@ from pydantic import AfterValidator, Field
 
 from fitscope.masking.secrets import hide_applied
 from fitscope.recording.evidence import Evidence
+from fitscope.recording.labels import Note, Tags
 from fitscope.recording.measurements import Calls, CallSite, Epoch, Fit, Progress, Projection
 from fitscope.recording.overrides import Plan
-from fitscope.recording.script_profile import ScriptProfile, SourceFile
+from fitscope.recording.script_profile import ConfigFile, ScriptProfile, SourceFile
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
 
 JOURNAL_FORMAT = 1
@@ -24,7 +25,7 @@ FailureKind = Literal[
 ]
 
 
-Source = Literal["queue", "command", "callback", "sweep", "log"]
+Source = Literal["queue", "command", "callback", "sweep", "log", "attach"]
 
 
 class _Event(Record):
@@ -41,6 +42,10 @@ class BeginEvent(_Event):
     source: Source = "queue"
     """A run that did not come through the queue is made on the server by this event."""
     name: Text | None = None
+    """The script's, unless `script` is given."""
+    script: Text | None = None
+    tags: Tags = []
+    note: Note = None
     plan: Plan | None = None
 
 
@@ -91,6 +96,19 @@ class SourceEvent(_Event, SourceFile):
     """Sent once for each of the user's files that has run."""
 
     type: Literal["source"]
+
+
+class ConfigEvent(_Event, ConfigFile):
+    """Sent once for each config file that the script has read."""
+
+    type: Literal["config"]
+
+
+class LoggedEvent(_Event):
+    """The figures of one call of `fitscope.log`. Later values replace earlier ones."""
+
+    type: Literal["logged"]
+    values: dict[Text, float | None]
 
 
 class FitEndEvent(_Event):
@@ -164,6 +182,8 @@ Event = Annotated[
     | EvidenceEvent
     | ScriptProfileEvent
     | SourceEvent
+    | ConfigEvent
+    | LoggedEvent
     | FitEndEvent
     | CallsEvent
     | NoticeEvent

@@ -1,4 +1,4 @@
-"""Where the whole script's time went, line by line, and the source of the files that ran."""
+"""Where the whole script's time went, line by line, and the files that it ran and read."""
 
 from typing import Annotated, Self
 
@@ -91,3 +91,10 @@ class SourceFile(Record):
     """As it was when it ran, with secrets masked."""
     reason: Text | None = None
     """Why there is no text."""
+
+
+class ConfigFile(Record):
+    file: Text
+    """Its path from the script's folder."""
+    text: Text
+    """As it was when the script read it, with secrets masked."""

@@ -13,6 +13,7 @@ from fitscope.hardware.metrics import known_columns
 from fitscope.masking.secrets import Secrets
 from fitscope.recording import events
 from fitscope.recording.evidence import Evidence
+from fitscope.recording.labels import LONGEST_NAME, Origin
 from fitscope.recording.log_evidence import logged_device
 from fitscope.recording.measurements import Calls, Progress, Projection
 from fitscope.recording.values import Json, Record
@@ -21,7 +22,6 @@ from fitscope.runs.headline import Headline
 from fitscope.runs.load import as_columns
 from fitscope.schemas import RunBrief, Timeline
 
-LONGEST_NAME = 200
 DEVICE_FIELDS = ("device", "device_kind", "device_id", "device_name")
 
 # The state is stored again with each batch of events, so it must not grow for ever.
@@ -76,6 +76,10 @@ class RunState:
             case events.EnvironmentEvent():
                 _update(details.environment, event.values)
                 self._find_device(weights=None)
+                if origin := Origin.of_environment(event.values).model_dump(exclude_none=True):
+                    self.fields["origin"] = self.fields.get("origin", {}) | origin
+            case events.LoggedEvent():
+                _update(headline.logged, event.values)
             case events.OverridesEvent():
                 _update(details.applied_overrides, event.applied)
             case events.FitEvent():
@@ -134,9 +138,11 @@ class RunState:
 
 def opening_fields(begin: events.BeginEvent) -> Fields:
     name = (begin.name or "run")[:LONGEST_NAME]
-    fields = {"id": begin.run_id, "name": name, "script": name, "source": begin.source}
+    script = (begin.script or name)[:LONGEST_NAME]
+    fields = {"id": begin.run_id, "name": name, "script": script, "source": begin.source}
     times = {"created_at": begin.time, "started_at": begin.time}
     opening: Fields = {**fields, **times, "status": "running", "attempt": 1, "overrides": {}}
+    opening |= {"tags": begin.tags, "note": begin.note}
     if begin.source == "log":  # Neither its script nor when it ran is known.
         opening |= {"script": None, "started_at": None}
     if plan := begin.plan:

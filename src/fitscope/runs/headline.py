@@ -25,6 +25,7 @@ class Headline(Record):
     """The stage of the latest epoch, which `metrics` is of."""
     main_metrics: dict[str, float | None] = {}
     """The last of the stage that `timing` describes, once another has followed it."""
+    logged: dict[str, float | None] = {}
     diverged: bool = False
     progress: Progress | None = None
     pace_since: Progress | None = None
@@ -88,7 +89,7 @@ class Headline(Record):
 
     def figures(self) -> dict[str, Any]:
         """As fields of a run."""
-        shown = {"batch_size", "epochs_done", "metrics", "diverged", "projection"}
+        shown = {"batch_size", "epochs_done", "metrics", "logged", "diverged", "projection"}
         timing = project(self.projection) if self.projection else self.timing
         load = self.load.to_load()
         load.framework_peak_bytes = self.framework_peak_bytes

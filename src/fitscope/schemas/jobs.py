@@ -40,6 +40,8 @@ class Job(Record):
     source: Source = "queue"
     """`sweep` is a command with no queue, whose runs appear one by one as they start."""
     name: str = Field(examples=["tabular-mlp"])
+    tags: list[str] = []
+    note: str | None = None
     workload: str = Field(examples=["tabular-mlp"])
     status: Status
     """`failed` when a run failed, unless it ran out of memory and another succeeded."""

@@ -7,8 +7,10 @@ from pydantic import Field, NonNegativeFloat, computed_field
 
 from fitscope.recording.events import FailureKind, OtherProcess, Source
 from fitscope.recording.evidence import Evidence
+from fitscope.recording.labels import Origin
 from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
 from fitscope.recording.overrides import DeviceKind, Overrides
+from fitscope.recording.script_profile import ConfigFile
 from fitscope.recording.values import Json, Record
 from fitscope.schemas.findings import Badge, Diagnosis, Finding
 
@@ -134,11 +136,15 @@ class RunBrief(Timing):
     id: str = Field(examples=["5c1e0a9b7d42"])
     job_id: str | None = None
     name: str = Field(examples=["tabular-mlp"])
+    tags: list[str] = []
+    note: str | None = None
+    origin: Origin = Origin()
     owner: str | None = Field(None, examples=["admin"])
     """The name of the token that submitted or delivered it. Null until it reaches a server."""
     source: Source = "queue"
     """`command` is `fitscope run`. `callback` is `fitscope.Callback` or `fitscope.record`.
-    `sweep` is `fitscope sweep`, `tune` or `latency`, and `log` is pasted output."""
+    `sweep` is `fitscope sweep`, `tune` or `latency`, `log` is pasted output, and `attach` is
+    `fitscope attach`."""
     script: str | None = Field(None, examples=["train.py"])
     """A built-in's id or a file's name, which stays the same as the file is edited."""
     workload: str | None = Field(None, examples=["tabular-mlp"])
@@ -182,6 +188,8 @@ class RunBrief(Timing):
     """An estimate, for the `fit` in progress."""
     metrics: dict[str, float | None] = {}
     """The metrics of the latest epoch."""
+    logged: dict[str, float | None] = {}
+    """The figures that the script gave to `fitscope.log`."""
     diverged: bool = False
     """True once a loss has been NaN or infinite."""
     badge: Badge | None = None
@@ -203,6 +211,8 @@ class Run(RunBrief):
     calls: dict[str, Calls] = {}
     """The script's own calls of `predict`, `evaluate` and the `*_on_batch` methods."""
     environment: dict[str, Json] = {}
+    configs: list[ConfigFile] = []
+    """The small config files that the script read."""
     applied_overrides: dict[str, str] = {}
     """For each override, how it reached the script."""
     notices: list[str] = []

@@ -11,6 +11,7 @@ from fitscope.errors import FitscopeError
 from fitscope.journal.ownership import own
 from fitscope.probe.reporting.journal import JournalWriter
 from fitscope.recording.events import JOURNAL_FORMAT, Source
+from fitscope.recording.labels import Labels
 from fitscope.recording.overrides import Plan
 from fitscope.settings import Settings
 
@@ -20,7 +21,12 @@ _RESERVE_BYTES = 2**17
 
 class LocalFolder:
     def __init__(
-        self, settings: Settings, source: Source, name: str, plan: Plan | None = None
+        self,
+        settings: Settings,
+        source: Source,
+        script: str,
+        plan: Plan | None = None,
+        labels: Labels | None = None,
     ) -> None:
         """Raises FitscopeError if nothing can be recorded there."""
         self.run_id = secrets.token_hex(6)
@@ -39,7 +45,13 @@ class LocalFolder:
             self._reserve.write_bytes(bytes(_RESERVE_BYTES))
             self.writer = JournalWriter(self.journal)
             self._held.callback(self.writer.close)
-            identity = {"run_id": self.run_id, "attempt": 1, "source": source, "name": name[:200]}
+            identity = {
+                "run_id": self.run_id,
+                "attempt": 1,
+                "source": source,
+                "script": script[:200],
+            }
+            identity |= {"name": script[:200]} | (labels or Labels()).model_dump(exclude_none=True)
             planned = {"plan": plan.model_dump()} if plan else {}
             self.writer.write("begin", format=JOURNAL_FORMAT, **identity, **planned)
         except OSError as error:

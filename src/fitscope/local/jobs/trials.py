@@ -17,8 +17,8 @@ from fitscope.journal.outcome import Outcome
 from fitscope.journal.reader import read_events
 from fitscope.local.delivery.folder import LocalFolder
 from fitscope.local.delivery.job_uplink import JobUplink
-from fitscope.local.project import describe_project
 from fitscope.local.replay import replay
+from fitscope.probe.origin import describe_origin
 from fitscope.recording import events
 from fitscope.recording.overrides import Plan
 from fitscope.runs.series import Series
@@ -75,7 +75,7 @@ class LocalTrials:
         self.uplink.add(folder)
         observer = Observer(folder.writer)
         machine = describe_machine(self._host_id, self.inventory.devices, device.uuid)
-        observer.write("environment", values=machine | describe_project(staged.script))
+        observer.write("environment", values=machine | describe_origin(staged.script))
         with ExitStack() as held:
             temporary = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
             scratch, launcher = held.enter_context(temporary), self._launcher(device)

@@ -78,13 +78,13 @@ def run_script(command: CommandLine, other_python: str | None) -> tuple[int, "Re
     recorder = None
     try:
         # Imported only now: the script is already starting, and NumPy starts threads.
-        from fitscope.local.project import describe_project
         from fitscope.local.recorder import Recorder
+        from fitscope.probe.origin import describe_origin
 
         recorder = Recorder(settings, folder, child.process.pid, _warn, python)
         recorded = command.for_record(recorder.observer.secrets)
         recorder.observer.write("environment", values={"command": recorded})
-        project = describe_project(None if command.is_module else command.target)
+        project = describe_origin(None if command.is_module else command.target)
         recorder.observer.write("environment", values=project)
         _relay_output(child, recorder)
     except Exception as error:

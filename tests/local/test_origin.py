@@ -3,16 +3,16 @@
 import subprocess
 
 from fitscope import workloads
-from fitscope.local.project import describe_project
+from fitscope.probe.origin import describe_origin
 
 
 def test_a_run_records_its_scripts_folder_from_wherever_it_starts(desk):
     desk.write("pass", "cats/train.py")
     desk.run("cats/train.py")
-    project = describe_project(desk.folder / "cats" / "train.py")
+    project = describe_origin(desk.folder / "cats" / "train.py")
     assert project["project"] == "cats"
     assert project.items() <= desk.recorded["environment"].items()
-    assert project != describe_project(desk.folder / "old" / "cats" / "train.py")
+    assert project != describe_origin(desk.folder / "old" / "cats" / "train.py")
 
 
 def test_clones_of_one_repository_are_one_project(tmp_path):
@@ -21,7 +21,7 @@ def test_clones_of_one_repository_are_one_project(tmp_path):
         subprocess.run(
             ["git", "-C", tmp_path / name, "remote", "add", "origin", origin], check=True
         )
-        return describe_project(tmp_path / name / script)["project_id"]
+        return describe_origin(tmp_path / name / script)["project_id"]
 
     first = clone("a", "git@example.org:ada/cats.git")
     assert first == clone("b", "https://ci:token@example.org/ada/cats")
@@ -30,4 +30,4 @@ def test_clones_of_one_repository_are_one_project(tmp_path):
 
 
 def test_a_built_in_has_no_project():
-    assert describe_project(workloads.__file__) == {}
+    assert describe_origin(workloads.__file__) == {}

@@ -1,0 +1,34 @@
+"""Tags, notes, origins and config files, and the figures that lists show and sort by."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0005"
+down_revision = "0004"
+
+INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+OBJECT = sa.JSON(none_as_null=True)
+
+
+def upgrade() -> None:
+    for table in ("jobs", "runs"):
+        op.add_column(table, sa.Column("tags", sa.JSON(), nullable=False, server_default="[]"))
+        op.add_column(table, sa.Column("note", sa.Text()))
+    op.add_column("jobs", sa.Column("answer", OBJECT))
+    op.add_column("runs", sa.Column("origin", OBJECT, nullable=False, server_default="{}"))
+    op.add_column("runs", sa.Column("batch_size", INTEGER))
+    op.add_column("runs", sa.Column("epoch_seconds", sa.Double()))
+    op.add_column("runs", sa.Column("samples_per_second", sa.Double()))
+    op.create_table(
+        "configs",
+        sa.Column("attempt_key", INTEGER, nullable=False),
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["attempt_key"],
+            ["attempts.key"],
+            name=op.f("fk_configs_attempt_key"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("attempt_key", "file", name=op.f("pk_configs")),
+    )

@@ -1,14 +1,12 @@
-"""The list of jobs, and one job."""
+"""One job."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from fitscope.app import workloads
 from fitscope.app.access.people import Asker
 from fitscope.app.context import AppContext
 from fitscope.app.devices import device_queries
-from fitscope.app.http.paging import Filters
 from fitscope.app.jobs import job_queries, queueing
 from fitscope.app.jobs.runs_to_compare import Target
 from fitscope.app.pages import examples
@@ -22,19 +20,6 @@ from fitscope.proving import proving_text
 from fitscope.schemas import Device, Job
 
 router = APIRouter(prefix="/jobs")
-
-
-@router.get("")
-def jobs_page(
-    context: AppContext, request: Request, filters: Annotated[Filters, Query()]
-) -> Response:
-    with context.database.read() as session:
-        values = {
-            "page": job_queries.search(session, filters),
-            "filters": filters,
-            "workloads": workloads.list_recent(session, filters.workload),
-        }
-    return render(request, "jobs.html", values)
 
 
 @router.get("/{job_id}")

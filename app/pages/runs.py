@@ -1,19 +1,16 @@
-"""The list of runs, and one run."""
+"""One run."""
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Request, Response
 from sqlalchemy.orm import Session
 
-from fitscope.app import workloads
 from fitscope.app.access.people import Asker
 from fitscope.app.context import AppContext
-from fitscope.app.devices import device_queries
 from fitscope.app.jobs import job_queries, queueing, trained_model
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.queue import lifecycle
 from fitscope.app.runs import run_queries, script_lines
-from fitscope.app.runs.run_queries import RunFilters
 from fitscope.findings import log_text
 from fitscope.runs import flames
 from fitscope.runs.listing import list_files
@@ -21,22 +18,6 @@ from fitscope.runs.listing import list_files
 router = APIRouter(prefix="/runs")
 
 _EPOCHS_SHOWN = 50
-
-
-@router.get("")
-def runs_page(
-    context: AppContext, request: Request, filters: Annotated[RunFilters, Query()]
-) -> Response:
-    with context.database.read() as session:
-        rows, cursor = run_queries.search(session, filters)
-        values = {
-            "runs": run_queries.briefs(session, rows),
-            "cursor": cursor,
-            "filters": filters,
-            "workloads": workloads.list_recent(session, filters.workload),
-            "devices": device_queries.list_devices(session),
-        }
-    return render(request, "runs.html", values)
 
 
 @router.get("/{run_id}")

@@ -15,18 +15,19 @@ from fitscope.cli.commands import (
     explain,
     latency,
     prove,
-    run_and_sync,
+    run,
     serve_and_worker,
     stored_results,
     submit_and_follow,
     sweep,
+    sync,
     tune,
 )
 from fitscope.errors import FitscopeError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for group in (
-    *(serve_and_worker, run_and_sync, doctor, explain),
+    *(serve_and_worker, run, sync, doctor, explain),
     *(sweep, compare, tune, prove, latency),
     *(submit_and_follow, stored_results, admin),
 ):

@@ -1,4 +1,4 @@
-"""`fitscope run` and `sync`: runs on this machine, outside the queue."""
+"""`fitscope run`: a run on this machine, outside the queue."""
 
 import sys
 from contextlib import suppress
@@ -46,16 +46,3 @@ def run(
                 print(f"fitscope: {error}", file=sys.stderr)
                 exit_code = exit_code or 1
     exit_like(exit_code)
-
-
-@commands.command()
-def sync() -> None:
-    """Send the runs that were recorded while no server could be reached."""
-    from fitscope import units
-    from fitscope.connection import Connection
-    from fitscope.local.delivery.outbox import deliver_outbox
-    from fitscope.settings import load_settings
-
-    settings = load_settings()
-    delivered = deliver_outbox(settings, Connection.from_settings(settings, timeout_seconds=60))
-    print(f"Sent {units.plural(len(delivered), 'run')}.")

@@ -21,6 +21,7 @@ _GROUPS: list[tuple[set[Role], str]] = [
     ({"submitter"}, "start_example rerun_job rerun_run profile_run tune_run time_model"),
     # And then only what they own.
     ({"submitter"}, "cancel_job cancel_run delete_job delete_run delete_script"),
+    ({"submitter"}, "label_job label_run"),
 ]
 _ALLOWED = {name: roles for roles, names in _GROUPS for name in names.split()}
 

@@ -12,10 +12,11 @@ from fitscope.app.http.problems import NotFoundError
 from fitscope.app.jobs import job_queries, queueing, runs_to_compare
 from fitscope.app.jobs.runs_to_compare import Target
 from fitscope.app.queue import lifecycle
-from fitscope.app.runs import run_queries
+from fitscope.app.runs import labelling, run_queries
 from fitscope.comparison import Comparison, WholeJob
 from fitscope.jobs.request import JobRequest
 from fitscope.proving.markdown import to_markdown
+from fitscope.recording.labels import Labels
 from fitscope.schemas import Job, Page
 from fitscope.schemas.proving import ProveResult
 from fitscope.schemas.tuning import TuneResult
@@ -59,6 +60,13 @@ def get_job(context: AppContext, job_id: str, view: run_queries.View = "brief") 
                 **dict(job) | dict(runs_to_compare.whole_runs(session, [job.id], Target()))
             )
     return Response(job.model_dump_json(), media_type="application/json")
+
+
+@router.patch("/{job_id}")
+def label_job(context: AppContext, person: Asker, job_id: str, labels: Labels) -> Job:
+    """Change any of a job's `name`, `tags` and `note`. Its runs follow, but keep their own."""
+    labelling.label_job(context, job_id, labels, person)
+    return read_job(context, job_id)
 
 
 @router.get("/{job_id}/comparison")

@@ -14,9 +14,10 @@ from fitscope.app.context import AppContext
 from fitscope.app.http.paging import Paging, read_cursor
 from fitscope.app.jobs import queueing, trained_model
 from fitscope.app.queue import lifecycle
-from fitscope.app.runs import output, run_files, run_queries, script_lines
+from fitscope.app.runs import labelling, output, run_files, run_queries, script_lines
 from fitscope.app.runs.run_queries import RunFilters
 from fitscope.app.store import epoch_rows, series
+from fitscope.recording.labels import Labels
 from fitscope.recording.script_profile import ScriptProfile, SourceFile
 from fitscope.runs import flames
 from fitscope.runs.series import Series
@@ -46,6 +47,13 @@ def get_run(context: AppContext, run_id: str, view: run_queries.View = "full") -
         describe = run_queries.briefs if view == "brief" else run_queries.whole
         (run,) = describe(session, [run_queries.find_row(session, run_id)])
     return Response(run.model_dump_json(), media_type="application/json")
+
+
+@router.patch("/{run_id}", response_model=Run)
+def label_run(context: AppContext, person: Asker, run_id: str, labels: Labels) -> Response:
+    """Change any of a run's `name`, `tags` and `note`."""
+    labelling.label_run(context, run_id, labels, person)
+    return get_run(context, run_id)
 
 
 @router.get("/{run_id}/epochs")

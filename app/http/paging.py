@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Select, select, tuple_
 from sqlalchemy.orm import Session
 
+from fitscope.app.store.searching import found_by
 from fitscope.app.store.tables import JobRow, RunRow
 from fitscope.recording.values import Text
 from fitscope.schemas import Status
@@ -28,8 +29,9 @@ class Filters(Paging):
     q: Text = Field(
         "",
         max_length=200,
-        description="Words that must all be in the name, the owner, the workload, the id or a "
-        "run's device.",
+        description="Words that must all be found, in the name, tags, note, owner, id, script, "
+        "arguments, device, project, branch, Slurm job or config files, or at the start of the "
+        "commit.",
     )
     status: Status | Literal[""] = ""
     workload: Text = Field("", max_length=200)
@@ -54,8 +56,7 @@ def newest_first(
         query = query.where(table.status == filters.status)
     if filters.workload:
         query = query.where(table.workload == filters.workload)
-    for word in filters.q.casefold().split():
-        query = query.where(table.search_text.contains(word, autoescape=True))
+    query = query.where(*found_by(table, filters.q))
     order = (table.created_at.desc(), table.key.desc())
     # Only keys are sorted, because whole rows are wide.
     first = query.with_only_columns(table.key).order_by(*order).limit(filters.limit + 1)

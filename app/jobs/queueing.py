@@ -10,8 +10,8 @@ from fitscope.app.context import Context
 from fitscope.app.devices import device_queries
 from fitscope.app.http.problems import ConflictError
 from fitscope.app.jobs import admission, copied_secrets, inputs, job_queries
-from fitscope.app.jobs.run_rows import add_runs, search_text
-from fitscope.app.runs import run_queries
+from fitscope.app.jobs.run_rows import add_runs
+from fitscope.app.runs import run_queries, search_text
 from fitscope.app.store.database import after_commit
 from fitscope.app.store.tables import DeviceRow, HostRow, JobRow
 from fitscope.app.workloads import is_path
@@ -57,14 +57,12 @@ def submit(context: Context, request: JobRequest, owner: str, key: str | None = 
             note=request.note,
             workload=workload.id,
             status="queued",
-            search_text=search_text(
-                job_id, name, owner, workload.id, workload.file_name, workload.entry
-            ),
             request=asked,
             owner=owner,
             idempotency_key=key,
             created_at=time.time(),
         )
+        search_text.refresh_job(job)
         session.add(job)
         session.flush()
         shared = {"script": _script_name(workload), "entry": workload.entry, "data": data}

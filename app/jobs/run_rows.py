@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from fitscope.app.runs import search_text
 from fitscope.app.store.tables import JobRow, RunRow
 from fitscope.jobs import auto_range
 from fitscope.jobs.grid import fill_arguments
@@ -17,11 +18,6 @@ from fitscope.schemas import ACTIVE, RunBrief, new_id
 OF_DEVICE = ("device_kind", "device_name", "script", "entry", "data", "trial")
 
 
-def search_text(*parts: str | None) -> str:
-    """Folded here, because SQLite's own case-insensitive match knows only ASCII."""
-    return " ".join(filter(None, parts)).casefold()
-
-
 def add_runs(
     session: Session,
     job: JobRow,
@@ -29,29 +25,29 @@ def add_runs(
     by_device: Mapping[str, Mapping[str, Any]],
 ) -> None:
     """`by_device` has the columns in `OF_DEVICE`."""
-    now = time.time()
+    now, rows = time.time(), []
     for device, overrides, repeat, time_limit in planned:
-        run_id, columns = new_id(), by_device[device]
-        hardware = (device, columns["device_kind"], columns["device_name"])
         run = RunRow(
-            id=run_id,
+            id=new_id(),
             job_id=job.id,
             name=job.name,
             tags=job.tags,
+            note=job.note,
             origin=job.request.get("origin") or {},
             owner=job.owner,
             workload=job.workload,
             status="queued",
-            search_text=search_text(run_id, job.search_text, *hardware),
             device=device,
             overrides=overrides.model_dump(exclude_defaults=True),
             args=fill_arguments(job.request.get("args", []), overrides.arguments),
             repeat=repeat,
             time_limit_seconds=time_limit or job.request.get("time_limit_seconds"),
             created_at=now,
-            **columns,
+            **by_device[device],
         )
-        session.add(run)
+        rows.append(run)
+    session.add_all(rows)
+    search_text.refresh(session, rows)
 
 
 def extend_range(session: Session, job: JobRow) -> None:

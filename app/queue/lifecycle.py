@@ -95,7 +95,7 @@ def cancel_run(context: Context, run_id: str, by: Person) -> None:
 def cancel_job(context: Context, job_id: str, by: Person) -> None:
     context.files.room.make_way()
     with context.database.write() as session:
-        _cancel(context, session, _lock_job(session, job_id), by)
+        _cancel(context, session, lock_job(session, job_id), by)
 
 
 def delete_run(context: Context, run_id: str, by: Person) -> None:
@@ -108,10 +108,10 @@ def delete_run(context: Context, run_id: str, by: Person) -> None:
 def delete_job(context: Context, job_id: str, by: Person) -> None:
     context.files.room.make_way()
     with context.database.write() as session:
-        _delete(context, session, _lock_job(session, job_id), by)
+        _delete(context, session, lock_job(session, job_id), by)
 
 
-def _lock_job(session: Session, job_id: str) -> list[RunRow]:
+def lock_job(session: Session, job_id: str) -> list[RunRow]:
     job = session.scalar(select(JobRow).where(JobRow.id == storable(job_id)).with_for_update())
     if job is None:
         raise NotFoundError(f"There is no job {quoted(job_id)}.")

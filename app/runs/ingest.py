@@ -15,7 +15,7 @@ from fitscope.app.context import Context
 from fitscope.app.http.problems import NotFoundError
 from fitscope.app.live.hub import NewsType
 from fitscope.app.queue import lifecycle, resumed_runs
-from fitscope.app.runs import local_runs, script_lines
+from fitscope.app.runs import local_runs, script_lines, search_text
 from fitscope.app.runs.run_queries import find_attempt
 from fitscope.app.runs.sample_intake import SampleIntake
 from fitscope.app.store import epoch_rows, series
@@ -33,6 +33,7 @@ _MOST_ANNOUNCED_EPOCHS = 100
 _MOST_ANNOUNCED_SAMPLES = 500
 _WITH_THEIR_OWN_NEWS = {"sample", "epoch", "output", "end"}
 
+_SEARCHED = {"begin", "environment", "config"}
 _Numbered = list[tuple[int, Any]]
 
 
@@ -125,12 +126,17 @@ class _Intake:
             script_lines.store_profile(self._session, self._attempt.key, profile)
         for _, source in new["source"]:
             script_lines.store_source(self._session, self._attempt.key, source)
+        for _, config in new["config"]:
+            script_lines.store_config(self._session, self._attempt.key, config)
+        device_before = self._run.device_kind
         self._store_state(has_ended=end is not None or self._attempt.status != "running")
+        if kinds & _SEARCHED or device_before != self._run.device_kind:
+            search_text.refresh(self._session, [self._run])
         if self._is_current and (kinds or samples or end):
             self._run.judged_by = None
         if kinds - _WITH_THEIR_OWN_NEWS:
             self._announce("progress", progress=self._state.headline.progress)
-        if kinds & {"evidence", "script_profile"}:
+        if kinds & {"evidence", "script_profile", "config", "logged"}:
             self._announce("evidence")
         if end:
             lifecycle.end_attempt(self._context, self._session, self._run, self._attempt, end)
@@ -161,7 +167,6 @@ class _Intake:
         if run.source != "queue":  # With a device id, it keeps timed runs off that device.
             run.assign({name: self._state.fields[name] for name in DEVICE_FIELDS})
             attempt.device_id = run.device_id
-            local_runs.update_search_text(run)
         if self._is_current:
             if headline.is_stale(final=has_ended):
                 metrics_of = partial(epoch_rows.last_metrics, self._session, attempt.key)

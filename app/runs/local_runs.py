@@ -7,8 +7,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fitscope.app.context import Context
-from fitscope.app.jobs.run_rows import search_text
 from fitscope.app.queue import lifecycle
+from fitscope.app.runs import search_text
 from fitscope.app.store.tables import AttemptRow, JobRow, RunRow
 from fitscope.recording.events import BeginEvent
 from fitscope.recording.overrides import Plan
@@ -29,7 +29,6 @@ def admit(
         return None
     run = RunRow(**opening_fields(begin), owner=owner)
     run.created_at = min(run.created_at, time.time())  # A fast clock must not pin it atop the list.
-    update_search_text(run)
     if begin.plan and not _join_job(session, run, begin.plan):
         return None
     session.add(run)
@@ -53,19 +52,16 @@ def _join_job(session: Session, run: RunRow, plan: Plan) -> bool:
             source=run.source,
             owner=run.owner,
             name=run.name,
+            tags=run.tags,
+            note=run.note,
             workload=run.script,
             status="queued",
-            search_text=search_text(plan.job_id, run.name, run.owner, run.script),
             request=plan.request,
             created_at=run.created_at,
         )
+        search_text.refresh_job(job)
         session.add(job)
         session.flush()
+    run.name, run.tags, run.note = job.name, job.tags, job.note  # It may have been given others.
     job.created_at = min(job.created_at, run.created_at)
     return True
-
-
-def update_search_text(run: RunRow) -> None:
-    run.search_text = search_text(
-        run.id, run.job_id, run.name, run.owner, run.script, run.device_kind, run.device_name
-    )

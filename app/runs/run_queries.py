@@ -115,6 +115,21 @@ def without_lists(session: Session, rows: Sequence[RunRow]) -> list[Run]:
     return _build(session, Run, rows, extras)
 
 
+def as_searched(session: Session, rows: Sequence[RunRow]) -> list[Run]:
+    """Masked, and with only what a search looks at."""
+    query = select(AttemptRow.run_key, AttemptRow.key, AttemptRow.environment)
+    query = query.where(AttemptRow.run_key.in_([row.key for row in rows]))
+    attempts = session.execute(query.order_by(AttemptRow.number)).all()
+    configs = script_lines.read_configs(session, [key for _, key, _ in attempts])
+    extras = {
+        run: {"environment": values, "configs": configs[key]} for run, key, values in attempts
+    }
+    return [
+        build_run(Run, _fields_of(row) | extras.get(row.key, {}), Headline(), secrets)
+        for row, secrets in zip(rows, find_secrets(session, rows), strict=True)
+    ]
+
+
 def whole(session: Session, rows: Sequence[RunRow], latest_only: int | None = None) -> list[Run]:
     """`latest_only` keeps just that many of each attempt's epochs and fits, for a page."""
     return [
@@ -175,6 +190,7 @@ def _unjudged(session: Session, rows: Sequence[RunRow], latest_only: int | None)
     else:
         epoch_lists = epoch_rows.of_attempts(session, keys)
     lists = _fits_and_files(session, keys, latest_only)
+    configs = script_lines.read_configs(session, keys)
 
     def lists_of(attempt: AttemptRow) -> Fields:
         return lists[attempt.key] | {"epochs": epoch_lists[attempt.key]}
@@ -185,7 +201,7 @@ def _unjudged(session: Session, rows: Sequence[RunRow], latest_only: int | None)
         *earlier, latest = attempts[row.key]
         details = {name: getattr(latest, name) for name in _FROM_ATTEMPT}
         tries = [Attempt.model_validate(vars(each) | lists_of(each)) for each in earlier]
-        return details | lists_of(latest) | {"attempts": tries}
+        return details | lists_of(latest) | {"attempts": tries, "configs": configs[latest.key]}
 
     return _build(session, Run, rows, [*map(extras, rows)])
 
@@ -204,6 +220,10 @@ def _fits_and_files(
     return lists
 
 
+def _fields_of(row: RunRow) -> Fields:
+    return {name: getattr(row, name) for name in _FROM_ROW}
+
+
 def _build(
     session: Session, model: type[Built], rows: Sequence[RunRow], extras: Sequence[Fields]
 ) -> list[Built]:
@@ -211,7 +231,7 @@ def _build(
     queue = Queue(session) if any(row.status == "queued" for row in rows) else None
     runs = []
     for row, extra, secrets in zip(rows, extras, find_secrets(session, rows), strict=True):
-        fields = {name: getattr(row, name) for name in _FROM_ROW} | extra
+        fields = _fields_of(row) | extra
         if queue and row.status == "queued":
             fields |= {"queue_position": queue.position(row), "waiting_for": queue.waiting_for(row)}
         for attempt in fields.get("attempts", []):

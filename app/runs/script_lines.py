@@ -1,12 +1,12 @@
-"""Stores and reads a run's time by line, and the source of the files that it ran."""
+"""Stores and reads a run's time by line, and the files that it ran and read."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fitscope.app.http.problems import NotFoundError
-from fitscope.app.store.tables import AttemptRow, RunRow, ScriptProfileRow, SourceRow
+from fitscope.app.store.tables import AttemptRow, ConfigRow, RunRow, ScriptProfileRow, SourceRow
 from fitscope.masking.secrets import Secrets
-from fitscope.recording.script_profile import ScriptProfile, SourceFile
+from fitscope.recording.script_profile import ConfigFile, ScriptProfile, SourceFile
 
 
 def store_profile(session: Session, attempt_key: int, profile: ScriptProfile) -> None:
@@ -17,6 +17,18 @@ def store_profile(session: Session, attempt_key: int, profile: ScriptProfile) ->
 def store_source(session: Session, attempt_key: int, source: SourceFile) -> None:
     fields = source.model_dump(include=set(SourceFile.model_fields))
     session.merge(SourceRow(attempt_key=attempt_key, **fields))
+
+
+def store_config(session: Session, attempt_key: int, config: ConfigFile) -> None:
+    session.merge(ConfigRow(attempt_key=attempt_key, file=config.file, text=config.text))
+
+
+def read_configs(session: Session, attempt_keys: list[int]) -> dict[int, list[ConfigFile]]:
+    found: dict[int, list[ConfigFile]] = {key: [] for key in attempt_keys}
+    query = select(ConfigRow).where(ConfigRow.attempt_key.in_(attempt_keys))
+    for row in session.scalars(query.order_by(ConfigRow.file)):
+        found[row.attempt_key].append(ConfigFile(file=row.file, text=row.text))
+    return found
 
 
 def read_profile(session: Session, run: RunRow, secrets: Secrets) -> ScriptProfile:

@@ -137,7 +137,7 @@ class JobRow(Base):
     tags: Mapped[list[Any]] = mapped_column(default=list, server_default="[]")
     note: Mapped[str | None]
     workload: Mapped[str]
-    search_text: Mapped[str]
+    search_text: Mapped[str] = mapped_column(default="")
     status: Mapped[str]
     request: Mapped[Object]
     result: Mapped[Object | None]
@@ -172,7 +172,7 @@ class RunRow(Base):
     owner: Mapped[str | None]
     workload: Mapped[str | None]
     script: Mapped[str | None] = mapped_column(index=True)
-    search_text: Mapped[str]
+    search_text: Mapped[str] = mapped_column(default="")
     overrides: Mapped[Object]
     args: Mapped[list[Any]] = mapped_column(default=list)
     entry: Mapped[str | None]

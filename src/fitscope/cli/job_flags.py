@@ -16,6 +16,7 @@ AXES_PANEL = "Settings to compare"
 _FLAGS = {
     "parameters": "--set",
     "args": "ARGS",
+    "tags": "--tag",
     "time_limit_seconds": "--time-limit",
     "budget_seconds": "--budget",
     "fail_slower_percent": "--fail-slower",

@@ -13,6 +13,7 @@ from fitscope.cli.commands import (
     compare,
     doctor,
     explain,
+    label,
     latency,
     prove,
     run,
@@ -29,7 +30,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for group in (
     *(serve_and_worker, run, sync, doctor, explain),
     *(sweep, compare, tune, prove, latency),
-    *(submit_and_follow, stored_results, admin),
+    *(submit_and_follow, stored_results, label, admin),
 ):
     app.add_typer(group.commands)
 

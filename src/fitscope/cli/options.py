@@ -1,11 +1,14 @@
 """Options that several commands share, so that they read the same in each."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fitscope.cli.job_flags import AXES_PANEL
+from fitscope.cli.job_flags import AXES_PANEL, errors_by_flag
+
+if TYPE_CHECKING:
+    from fitscope.recording.labels import Labels
 
 Python = Annotated[
     str | None,
@@ -127,3 +130,18 @@ Identifier = Annotated[str, typer.Argument(metavar="ID", help="The id of a job o
 
 def exit_code(status: str) -> int:
     return {"succeeded": 0, "cancelled": 130}.get(status, 1)
+
+
+def read_labels(
+    name: str | None = None, tags: list[str] | None = None, note: str | None = None
+) -> "Labels":
+    from pydantic import ValidationError
+
+    from fitscope.recording.labels import Labels
+    from fitscope.schemas.field_errors import from_validation
+
+    with errors_by_flag():
+        try:
+            return Labels(name=(name or "").strip() or None, tags=tags or [], note=note)
+        except ValidationError as error:
+            raise from_validation(error.errors()) from None

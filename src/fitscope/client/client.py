@@ -224,6 +224,22 @@ class Client:
             return self._call("POST", f"{_address('jobs', found)}/cancel", Job)
         return self._call("POST", f"{_address('runs', found)}/cancel", Run)
 
+    def label(
+        self,
+        item: str | Job | RunBrief,
+        *,
+        name: str | None = None,
+        tags: Iterable[str] | str | None = None,
+        note: str | None = None,
+    ) -> Job | Run:
+        """Change what a job or a run is found by. `tags` replace those that it has."""
+        listed = tags if tags is None or isinstance(tags, str) else list(tags)
+        labels = {"name": name, "tags": listed, "note": note}
+        given = {field: value for field, value in labels.items() if value is not None}
+        if isinstance(found := self.find(item), Job):
+            return self._call("PATCH", _address("jobs", found), Job, json=given)
+        return self._call("PATCH", _address("runs", found), Run, json=given)
+
     def comparison(self, job: str | Job) -> Comparison:
         return self._call("GET", f"{_address('jobs', job)}/comparison", Comparison)
 

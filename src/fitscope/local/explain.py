@@ -13,6 +13,7 @@ from fitscope.local.delivery.uplink import Uplink
 from fitscope.local.replay import replay
 from fitscope.logs.decoding import MAX_LOG_BYTES, LogTooLargeError
 from fitscope.logs.events import Fields, as_events, describe_log
+from fitscope.recording.labels import Labels
 from fitscope.schemas import Run, new_id
 from fitscope.settings import Settings, load_settings
 from fitscope.terminal import plain
@@ -20,14 +21,16 @@ from fitscope.terminal import plain
 _DELIVERY_SECONDS = 5
 
 
-def explain_log(source: str, name: str | None) -> tuple[Run, report.Summary]:
+def explain_log(source: str, labels: Labels) -> tuple[Run, report.Summary]:
     """`source` is a file, or `-` for standard input."""
     default_name = "pasted log" if source == "-" else Path(source).name
-    name, events = describe_log(_read(source), name or default_name)
+    name, events = describe_log(_read(source), labels.name or default_name)
+    labels = labels.model_copy(update={"name": name})
     try:
-        run, link, whereabouts = _record(load_settings(), name, events)
+        run, link, whereabouts = _record(load_settings(), labels, events)
     except FitscopeError as error:  # The answer does not depend on a data folder.
         run = replay(as_events(new_id(), name, events, time.time()))
+        run = run.model_copy(update=dict(labels))
         link, whereabouts = None, f"It was not saved. {error}"
     summary = report.summarise(run)
     summary.link, summary.whereabouts = link, whereabouts
@@ -45,10 +48,10 @@ def _read(source: str) -> bytes:
 
 
 def _record(
-    settings: Settings, name: str, events: list[Fields]
+    settings: Settings, labels: Labels, events: list[Fields]
 ) -> tuple[Run, str | None, str | None]:
     """With its link, or else what became of it."""
-    folder = LocalFolder(settings, "log", name)
+    folder = LocalFolder(settings, "log", "", labels=labels)
     try:
         for fields in events:
             folder.writer.write(fields["type"], **fields)

@@ -110,6 +110,11 @@ class Secrets:
             hidden["overrides"] = self.hide_overrides(fields["overrides"])
         if "applied_overrides" in fields:
             hidden["applied_overrides"] = hide_applied(fields["applied_overrides"])
+        if "configs" in fields:
+            hidden["configs"] = [
+                {"file": each.file, "text": self.hide_known(each.text)}
+                for each in fields["configs"]
+            ]
         return hidden | {name: self.hide_data(fields[name]) for name in _OF_A_RUN if name in fields}
 
     def reveal(self, value: Any) -> Any:

@@ -20,6 +20,8 @@ def explain(
         ),
     ],
     name: options.Name = None,
+    tags: options.Tags = None,
+    note: options.Note = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Read a training's console output, and say what it shows. It needs no server."""
@@ -28,7 +30,7 @@ def explain(
     check_writable(json_file, inputs=(log,))
     if log == "-" and sys.stdin.isatty():
         print("Paste the log, then press Ctrl-D.", file=sys.stderr)
-    run, summary = explain_log(log, name)
+    run, summary = explain_log(log, options.read_labels(name, tags, note))
     print(summary.to_text(), file=report_stream(json_file))
     if json_file:
         write_text(json_file, run.model_dump_json(indent=1))

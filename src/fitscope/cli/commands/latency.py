@@ -48,6 +48,8 @@ def latency(
     fit: options.Fit = None,
     constants: options.Constants = None,
     name: options.Name = None,
+    tags: options.Tags = None,
+    note: options.Note = None,
     time_limit: options.TimeLimit = None,
     python: options.Python = None,
     unconfined: options.Unconfined = False,
@@ -74,6 +76,8 @@ def latency(
             fit=fit,
             parameters=read_constants(constants),
             name=name,
+            tags=tags,
+            note=note,
             time_limit_seconds=time_limit,
         )
         with latency_job(request, python, say, unconfined=unconfined) as job:

@@ -44,6 +44,8 @@ def prove(
     fit: options.Fit = None,
     constants: options.Constants = None,
     name: options.Name = None,
+    tags: options.Tags = None,
+    note: options.Note = None,
     python: options.Python = None,
     unconfined: options.Unconfined = False,
     json_file: options.JsonFile = None,
@@ -77,6 +79,8 @@ def prove(
                 fit=fit,
                 parameters=read_constants(constants),
                 name=name,
+                tags=tags,
+                note=note,
             )
             with proving_job(request, python, say, unconfined=unconfined) as job:
                 whole, result = job.execute(run_proving)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fitscope.cli.options import Arguments, JsonFile, Python
+from fitscope.cli.options import Arguments, JsonFile, Name, Note, Python, Tags, read_labels
 from fitscope.cli.output_files import check_writable, write_text
 from fitscope.errors import FitscopeError
 
@@ -24,6 +24,9 @@ def run(
     profile: Annotated[
         bool, typer.Option("--profile", help="Profile a few steps, and write their trace here.")
     ] = False,
+    name: Name = None,
+    tags: Tags = None,
+    note: Note = None,
     json_file: JsonFile = None,
     python: Python = None,
 ) -> None:
@@ -35,7 +38,8 @@ def run(
     from fitscope.local.run.command import CommandLine, run_script
 
     check_writable(json_file, inputs=(script,))
-    exit_code, result = run_script(CommandLine(script, arguments or [], is_module, profile), python)
+    command = CommandLine(script, arguments or [], is_module, profile)
+    exit_code, result = run_script(command, python, read_labels(name, tags, note))
     if result:
         with suppress(OSError):
             print(f"\n{result.summary.to_text()}", file=sys.stderr)

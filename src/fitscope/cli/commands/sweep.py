@@ -30,6 +30,8 @@ def sweep(
     fit: options.Fit = None,
     constants: options.Constants = None,
     name: options.Name = None,
+    tags: options.Tags = None,
+    note: options.Note = None,
     time_limit: options.TimeLimit = None,
     python: options.Python = None,
     unconfined: options.Unconfined = False,
@@ -57,6 +59,8 @@ def sweep(
             fit=fit,
             parameters=read_constants(constants),
             name=name,
+            tags=tags,
+            note=note,
             time_limit_seconds=time_limit,
             **axes,
         )

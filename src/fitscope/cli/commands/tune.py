@@ -37,6 +37,8 @@ def tune(
     fit: options.Fit = None,
     constants: options.Constants = None,
     name: options.Name = None,
+    tags: options.Tags = None,
+    note: options.Note = None,
     python: options.Python = None,
     unconfined: options.Unconfined = False,
     json_file: options.JsonFile = None,
@@ -59,6 +61,8 @@ def tune(
             fit=fit,
             parameters=read_constants(constants),
             name=name,
+            tags=tags,
+            note=note,
         )
         job = LocalJob(request, python, say, unconfined=unconfined)
         whole, result = job.execute(run_tuning)

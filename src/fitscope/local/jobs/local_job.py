@@ -145,6 +145,8 @@ class LocalJob:
             kind=self.request.kind,
             source="sweep",
             name=self.runs[0].name,
+            tags=self.request.tags,
+            note=self.request.note,
             workload=self.script_name,
             status="cancelled" if is_cut_short else job_status(outcomes, self.request.kind),
             request=self._recorded_request(),

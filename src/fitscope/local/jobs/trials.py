@@ -20,6 +20,7 @@ from fitscope.local.delivery.job_uplink import JobUplink
 from fitscope.local.replay import replay
 from fitscope.probe.origin import describe_origin
 from fitscope.recording import events
+from fitscope.recording.labels import Labels
 from fitscope.recording.overrides import Plan
 from fitscope.runs.series import Series
 from fitscope.schemas import Run
@@ -71,7 +72,8 @@ class LocalTrials:
         delivery.join(_DELIVERY_SECONDS)
 
     def run(self, name: str, staged: Staged, plan: Plan, device: Device) -> Trial:
-        folder = LocalFolder(self._settings, "sweep", name, plan)
+        labels = Labels.model_validate({key: plan.request.get(key) for key in ("tags", "note")})
+        folder = LocalFolder(self._settings, "sweep", name, plan, labels)
         self.uplink.add(folder)
         observer = Observer(folder.writer)
         machine = describe_machine(self._host_id, self.inventory.devices, device.uuid)

@@ -18,6 +18,7 @@ from fitscope.local import WARNED_VARIABLE
 from fitscope.local.delivery.folder import LocalFolder
 from fitscope.local.run.child import Child
 from fitscope.masking.secrets import Secrets
+from fitscope.recording.labels import Labels
 from fitscope.settings import load_settings
 
 if TYPE_CHECKING:
@@ -52,7 +53,9 @@ class CommandLine:
         return shlex.join(words)[:2000]
 
 
-def run_script(command: CommandLine, other_python: str | None) -> tuple[int, "Result | None"]:
+def run_script(
+    command: CommandLine, other_python: str | None, labels: Labels
+) -> tuple[int, "Result | None"]:
     """Returns the script's exit code, and its recording unless that failed."""
     python = find_interpreter(other_python) or sys.executable
     unrecorded = [python, *command.for_python()]
@@ -61,7 +64,7 @@ def run_script(command: CommandLine, other_python: str | None) -> tuple[int, "Re
     notebook, path = _notebook_of(command), Path(command.target)
     try:
         settings = load_settings()
-        folder = LocalFolder(settings, "command", command.name)
+        folder = LocalFolder(settings, "command", command.name, labels=labels)
         in_its_folder = (
             {"script": path.resolve().name, **notebook.for_probe(path)} if notebook else {}
         )

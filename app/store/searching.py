@@ -1,0 +1,25 @@
+"""The conditions under which a search finds a job or a run."""
+
+from sqlalchemy import ColumnElement, or_, select
+
+from fitscope.app.store.tables import JobRow, RunRow
+from fitscope.runs.search_words import may_start_a_commit, query_words
+
+
+def found_by(table: type[JobRow | RunRow], query: str) -> list[ColumnElement[bool]]:
+    """A run is found by its job's words too, and a job by whatever one of its runs is."""
+    conditions = [_has(word) for word in query_words(query)]
+    if conditions and table is JobRow:
+        return [JobRow.id.in_(select(RunRow.job_id).where(*conditions))]
+    return conditions
+
+
+def _has(word: str) -> ColumnElement[bool]:
+    jobs = select(JobRow.id).where(JobRow.search_text.contains(word, autoescape=True))
+    places = [
+        RunRow.search_text.contains(word, autoescape=True),
+        RunRow.job_id.in_(jobs.correlate(None)),
+    ]
+    if may_start_a_commit(word):
+        places.append(RunRow.origin["commit"].as_string().startswith(word))
+    return or_(*places)

@@ -29,6 +29,10 @@ def choose_workload(context: Context, request: JobRequest) -> Workload:
         faults["entry"] = f"Choose the script to run: {listed(workload.entries)}."
     if request.kind == "prove" and not workloads.is_path(workload.id):
         faults["workload"] = NEEDS_A_REPOSITORY
+    if request.data_folder and workloads.is_path(workload.id):
+        faults["data_folder"] = "A script on the worker's disk reads its data where it lies."
+    if request.data_folder and workload.kind == "model":
+        faults["data_folder"] = "A saved model takes its data as an .npz. This is for a script."
     faults |= input_faults(request, workload.kind)
     if faults:
         raise InvalidError(faults)

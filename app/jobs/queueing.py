@@ -131,9 +131,11 @@ def tune_run(context: Context, run_id: str, owner: str) -> str:
         if run.job_id is None or run.source != "queue":
             raise ConflictError("The server does not have this script. Use `fitscope tune` on it.")
         usable = device_queries.usable_kinds(session)
+        asked = job_queries.find(session, run.job_id).request
     overrides = run.overrides
     fields = {
         **{name: getattr(run, name) for name in ("workload", "args", "entry", "data", "name")},
+        **{name: asked.get(name) for name in ("environment", "data_folder", "origin")},
         "kind": "tune",
         "devices": [run.device, *sorted(usable - {run.device_kind})],
         "parameters": overrides.constants,

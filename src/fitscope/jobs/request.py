@@ -30,8 +30,8 @@ BATCH_SIZE_PLACEHOLDER = "{batch_size}"
 _DEFAULT_BUDGET_SECONDS = 300
 _LONGEST_ARGUMENTS = 10_000
 _AUTO = re.compile(r"\bauto(matic)?\b", re.IGNORECASE)
-# They say nothing of what is measured, so every kind of job takes them.
-_AROUND_THE_JOB = {"secrets_from", "tags", "note", "origin"}
+# They choose none of a job's settings or trials, so every kind of job takes them.
+_AROUND_THE_JOB = {"secrets_from", "tags", "note", "origin", "environment", "data_folder"}
 _OF_ANY_KIND = {"workload", "kind", "args", "entry", "data", "name", "devices", "parameters", "fit"}
 _OF_TUNING = {*_OF_ANY_KIND, "epochs", "budget_seconds", "metric", "trial"}
 
@@ -83,6 +83,12 @@ class JobRequest(_WithAxes):
     """The script or notebook to run inside a project. Left out: the obvious one."""
     data: Text | None = Field(None, max_length=200)
     """For a model, the id of an uploaded .npz. Left out: generated data."""
+    environment: Text | None = Field(None, max_length=1000)
+    """An environment on the worker: its path, a conda environment's name, or `worker` for the
+    worker's own. Left out: one built from a project's requirements, or else the worker's own."""
+    data_folder: Text | None = Field(None, max_length=1000)
+    """The path of a folder on the worker, which the script finds as `data`. To put it in another
+    place, give both, as in `data/cats=/datasets/cats`."""
     name: Text | None = Field(None, max_length=200)
     """A name to find the job by."""
     tags: Tags = []
@@ -162,6 +168,12 @@ class JobRequest(_WithAxes):
             or proving_request.default_budget(self.fail_slower_percent),
         )
 
+    _read_environment = field_validator("environment", mode="before")(
+        worker_places.read_environment
+    )
+    _read_data_folder = field_validator("data_folder", mode="before")(
+        worker_places.read_data_folder
+    )
     _read_ref = field_validator("base", "candidate", mode="before")(proving_request.read_ref)
     _read_percent = field_validator("fail_slower_percent", mode="before")(
         proving_request.read_percent

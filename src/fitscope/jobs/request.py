@@ -22,6 +22,7 @@ from fitscope.recording.overrides import JobKind
 from fitscope.recording.proving import ProvingPlan
 from fitscope.recording.values import Record, Text, storable
 from fitscope.schemas.field_errors import InvalidError, from_validation
+from fitscope.workloads.worker_places import read_data_folder, read_environment
 
 MAX_RUNS = typed_lists.MOST_ITEMS
 MAX_EPOCHS = 10**7
@@ -168,12 +169,8 @@ class JobRequest(_WithAxes):
             or proving_request.default_budget(self.fail_slower_percent),
         )
 
-    _read_environment = field_validator("environment", mode="before")(
-        worker_places.read_environment
-    )
-    _read_data_folder = field_validator("data_folder", mode="before")(
-        worker_places.read_data_folder
-    )
+    _read_environment = field_validator("environment", mode="before")(read_environment)
+    _read_data_folder = field_validator("data_folder", mode="before")(read_data_folder)
     _read_ref = field_validator("base", "candidate", mode="before")(proving_request.read_ref)
     _read_percent = field_validator("fail_slower_percent", mode="before")(
         proving_request.read_percent

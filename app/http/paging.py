@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Select, select, tuple_
 from sqlalchemy.orm import Session
 
-from fitscope.app.store.searching import found_by
+from fitscope.app.search.conditions import found_by
 from fitscope.app.store.tables import JobRow, RunRow
 from fitscope.recording.values import Text
 from fitscope.schemas import Status

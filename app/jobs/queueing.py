@@ -11,7 +11,8 @@ from fitscope.app.devices import device_queries
 from fitscope.app.http.problems import ConflictError
 from fitscope.app.jobs import admission, copied_secrets, inputs, job_queries
 from fitscope.app.jobs.run_rows import add_runs
-from fitscope.app.runs import run_queries, search_text
+from fitscope.app.runs import run_queries
+from fitscope.app.search import search_text
 from fitscope.app.store.database import after_commit
 from fitscope.app.store.tables import DeviceRow, HostRow, JobRow
 from fitscope.app.workloads import is_path

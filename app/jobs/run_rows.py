@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from fitscope.app.runs import search_text
+from fitscope.app.search import search_text
 from fitscope.app.store.tables import JobRow, RunRow
 from fitscope.jobs import auto_range
 from fitscope.jobs.grid import fill_arguments

@@ -15,9 +15,10 @@ from fitscope.app.context import Context
 from fitscope.app.http.problems import NotFoundError
 from fitscope.app.live.hub import NewsType
 from fitscope.app.queue import lifecycle, resumed_runs
-from fitscope.app.runs import local_runs, script_lines, search_text
+from fitscope.app.runs import local_runs, script_lines
 from fitscope.app.runs.run_queries import find_attempt
 from fitscope.app.runs.sample_intake import SampleIntake
+from fitscope.app.search import search_text
 from fitscope.app.store import epoch_rows, series
 from fitscope.app.store.tables import AttemptRow, FitRow, OutputRow, RunRow
 from fitscope.recording import events

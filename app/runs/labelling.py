@@ -8,7 +8,7 @@ from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.jobs import job_queries
 from fitscope.app.queue import lifecycle
-from fitscope.app.runs import search_text
+from fitscope.app.search import search_text
 from fitscope.app.store.tables import RunRow
 from fitscope.recording.labels import MOST_TAGS, Labels
 

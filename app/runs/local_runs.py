@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from fitscope.app.context import Context
 from fitscope.app.queue import lifecycle
-from fitscope.app.runs import search_text
+from fitscope.app.search import search_text
 from fitscope.app.store.tables import AttemptRow, JobRow, RunRow
 from fitscope.recording.events import BeginEvent
 from fitscope.recording.overrides import Plan

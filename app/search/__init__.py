@@ -1,0 +1,1 @@
+"""Finding jobs and runs by words."""

@@ -55,9 +55,18 @@ class LargestFit(Record):
     """Null when every size that was tried fits."""
 
 
+class Lead(Record):
+    """The ratio that the summary gives. Both are labels of configurations."""
+
+    leader: str
+    other: str
+    ratio: Ratio
+
+
 class Verdict(Record):
     fastest: str | None = None
     """The label of the configuration that is clearly ahead of every other, if one is."""
+    lead: Lead | None = None
     fastest_devices: list[FastestDevice] = []
     crossovers: list[Crossover] = []
     knees: list[Knee] = []
@@ -123,12 +132,14 @@ def _rank(ranked: list[Group], groups: Sequence[Group], verdict: Verdict) -> Ite
         return
     if len(level) == len(leads):
         last, ratio = leads[-1]
+        verdict.lead = Lead(leader=best.cell.label, other=last.cell.label, ratio=ratio)
         advice = " Use three repeats or more." if ratio.outcome == "too_few_repeats" else ""
         yield compare_speed(best.cell.quoted, ratio, last.cell.quoted) + advice
         return
     beaten = [(other, ratio) for other, ratio in leads if ratio.outcome == "faster"]
     baseline = next(group for group in groups if group.is_ranked)
     other, ratio = next((pair for pair in beaten if pair[0] is baseline), beaten[-1])
+    verdict.lead = Lead(leader=best.cell.label, other=other.cell.label, ratio=ratio)
     pace = f"{units.duration(best.cell.epoch_seconds)} per epoch"
     if best.cell.samples_per_second:
         pace = f"{units.number(best.cell.samples_per_second)} samples per second"

@@ -8,7 +8,7 @@ from fitscope.recording.overrides import Constant, DeviceKind, JobKind, Kind, Ov
 from fitscope.recording.values import Json, Record
 from fitscope.schemas.devices import Device, HostCheckup
 from fitscope.schemas.findings import Badge, Diagnosis, Finding
-from fitscope.schemas.jobs import Job, job_status
+from fitscope.schemas.jobs import Job, JobAnswer, job_status
 from fitscope.schemas.latency import LatencyResult
 from fitscope.schemas.runs import (
     ACTIVE,
@@ -48,6 +48,7 @@ __all__ = [
     "HostCheckup",
     "Item",
     "Job",
+    "JobAnswer",
     "JobKind",
     "Json",
     "Kind",

@@ -1,6 +1,7 @@
 """A job, as the API returns it."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from pydantic import Field
 
@@ -32,6 +33,15 @@ def job_status(runs: Iterable[tuple[str, str | None]], kind: str = "train") -> S
     return "failed" if failures or "succeeded" not in statuses else "succeeded"
 
 
+class JobAnswer(Record):
+    """What a job concluded, in a few words."""
+
+    text: str = Field(examples=["Batch 256 is 3.1× faster than batch 10"])
+    tone: Literal["good", "neutral", "problem", "failure"] = "neutral"
+    caveat: str | None = None
+    """What the text must not be read without."""
+
+
 class Job(Record):
     id: str = Field(examples=["9b3d6f20c1aa"])
     kind: JobKind = "train"
@@ -59,3 +69,5 @@ class Job(Record):
         None, union_mode="left_to_right"
     )
     """What a tuning, a proof or a latency job has found so far."""
+    answer: JobAnswer | None = None
+    """Null while it runs, or if it stopped with none. In a list, it follows the end by a moment."""

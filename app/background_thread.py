@@ -11,6 +11,8 @@ class Service:
     """What the log says when a tick fails."""
     pause_seconds: float = 1
     first_pause_seconds: float = 0
+    stop_seconds: float = 5
+    """How long a server that is stopping waits for a tick."""
 
     def __init__(self, wake: threading.Event | None = None) -> None:
         self._wake = wake or threading.Event()
@@ -26,7 +28,7 @@ class Service:
     def stop(self) -> None:
         self._stopping = True
         self._wake.set()
-        self._thread.join(timeout=5)
+        self._thread.join(timeout=self.stop_seconds)
 
     def _loop(self) -> None:
         last_error = ""

@@ -5,6 +5,7 @@ import time
 from fitscope.app.background_thread import Service
 from fitscope.app.context import Context
 from fitscope.app.devices import device_queries
+from fitscope.app.notifications import due
 from fitscope.app.runs import retention
 from fitscope.app.runs.findings_cache import Judging
 
@@ -27,5 +28,6 @@ class Housekeeping(Service):
         if time.time() - self._tidied_at > _TIDY_SECONDS:
             self._context.files.kept.forget_old()
             device_queries.forget_old_samples(self._context)
+            due.forget_old(self._context)
             if not retention.thin_some(self._context):
                 self._tidied_at = time.time()

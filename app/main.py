@@ -19,11 +19,13 @@ from fitscope.app.http import error_handlers, static_files
 from fitscope.app.http.body_limits import BodyLimits
 from fitscope.app.http.path_prefix import PathPrefix
 from fitscope.app.http.request_log import RequestLog
+from fitscope.app.notifications.courier import Courier
 from fitscope.app.queue.dispatcher import Dispatcher
 from fitscope.app.store.database import Database, find_url
 from fitscope.app.store.files import FileStore
 from fitscope.app.store.schema import migrate
 from fitscope.errors import FitscopeError
+from fitscope.notifications.destinations import find_destinations
 from fitscope.settings import Settings
 
 _DESCRIPTION = """\
@@ -48,6 +50,7 @@ def open_context(settings: Settings) -> Context:
 def create_app(context: Context) -> FastAPI:
     settings, dispatcher = context.settings, Dispatcher(context)
     services: list[Service] = [dispatcher, Housekeeping(context)]
+    services += [Courier(context, each) for each in find_destinations(settings.notify)]
     if settings.broker_url:
         from fitscope.app.live.relay import Relay  # The embedded set-up needs no Redis client.
 

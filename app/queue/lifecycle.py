@@ -14,6 +14,7 @@ from fitscope.app.http.problems import ConflictError, NotFoundError
 from fitscope.app.jobs import tuning
 from fitscope.app.jobs.run_rows import extend_range
 from fitscope.app.jobs.survey_rows import follow_survey
+from fitscope.app.notifications import due
 from fitscope.app.queue import unusable_gpu
 from fitscope.app.store import series
 from fitscope.app.store.database import after_commit
@@ -69,6 +70,7 @@ def end_attempt(
         job = session.scalars(select(JobRow).where(JobRow.id == run.job_id)).one()
         follow_survey(session, job, run)
         extend_range(session, job)
+    due.note_end_of_run(context, session, run)
     runs_changed(context, session, [run, *moved])
 
 
@@ -158,5 +160,7 @@ def _refresh_job(context: Context, session: Session, job_id: str) -> None:
         session.delete(job)
         context.hub.announce(session, "job", job_id=job_id, status="deleted")
     elif (status := job_status(outcomes, job.kind)) != job.status:
-        job.status = status
+        has_ended, job.status = job.status in ACTIVE and status not in ACTIVE, status
+        if has_ended:
+            due.note_end_of_job(context, session, job)
         context.hub.announce(session, "job", job_id=job_id, status=status)

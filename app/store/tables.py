@@ -209,6 +209,8 @@ class RunRow(Base):
     """This and the next two repeat what `live` has, for sorting."""
     epoch_seconds: Mapped[float | None]
     samples_per_second: Mapped[float | None]
+    told: Mapped[Object] = mapped_column(default=dict, server_default="{}")
+    """The destinations that its own command notifies: of its `end`, and of its `troubles`."""
     judgement: Mapped[Object] = mapped_column(default=dict)
     """A cache of what the rules concluded."""
     judged_by: Mapped[str | None] = mapped_column(index=True)
@@ -313,6 +315,31 @@ class FileRow(_OfAttempt, Base):
 
     path: Mapped[str] = mapped_column(primary_key=True)
     size_bytes: Mapped[int]
+
+
+class NotificationRow(Base):
+    """One event of a run or a job, for one destination. It stays, so that it is sent once."""
+
+    __tablename__ = "notifications"
+    __table_args__ = (
+        UniqueConstraint("subject_id", "event", "destination"),
+        Index(None, "destination", "due_at"),
+    )
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    subject_id: Mapped[str]
+    event: Mapped[str]
+    destination: Mapped[str]
+    """A digest, since the URL is a secret."""
+    owner: Mapped[str]
+    source: Mapped[str]
+    created_at: Mapped[float]
+    due_at: Mapped[float | None]
+    """Null once it has been sent or given up."""
+    sent_at: Mapped[float | None]
+    tries: Mapped[int] = mapped_column(default=0)
+    failed_at: Mapped[float | None]
+    error: Mapped[str | None]
 
 
 class ChunkRow(Base):

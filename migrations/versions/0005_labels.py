@@ -16,9 +16,35 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("note", sa.Text()))
     op.add_column("jobs", sa.Column("answer", OBJECT))
     op.add_column("runs", sa.Column("origin", OBJECT, nullable=False, server_default="{}"))
+    op.add_column("runs", sa.Column("told", OBJECT, nullable=False, server_default="{}"))
     op.add_column("runs", sa.Column("batch_size", INTEGER))
     op.add_column("runs", sa.Column("epoch_seconds", sa.Double()))
     op.add_column("runs", sa.Column("samples_per_second", sa.Double()))
+    op.create_table(
+        "notifications",
+        sa.Column("key", INTEGER, nullable=False),
+        sa.Column("subject_id", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("destination", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("due_at", sa.Double()),
+        sa.Column("sent_at", sa.Double()),
+        sa.Column("tries", INTEGER, nullable=False),
+        sa.Column("failed_at", sa.Double()),
+        sa.Column("error", sa.Text()),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_notifications")),
+        sa.UniqueConstraint(
+            "subject_id",
+            "event",
+            "destination",
+            name=op.f("uq_notifications_subject_id_event_destination"),
+        ),
+    )
+    op.create_index(
+        op.f("ix_notifications_destination_due_at"), "notifications", ["destination", "due_at"]
+    )
     op.create_table(
         "configs",
         sa.Column("attempt_key", INTEGER, nullable=False),

@@ -101,8 +101,9 @@ def _tune_interpreter() -> None:
 
 
 def _worker_environment(settings: Settings, url: str) -> dict[str, str]:
-    """With a worker's token, and not the admin's or the database's password."""
-    own = {"url": url, "token": worker_token(settings), "database_url": None, "worker_token": None}
+    """With a worker's token, and not the admin's, the database's password or the destinations."""
+    own: dict[str, str | None] = {"url": url, "token": worker_token(settings)}
+    own |= dict.fromkeys(["database_url", "worker_token", "notify"])
     hidden = {"hidden_paths": [*settings.hidden_paths, *_database_files(settings)]}
     inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("FITSCOPE_")}
     return inherited | settings.model_copy(update=own | hidden).to_environment()

@@ -5,6 +5,7 @@ import time
 from fitscope.app.background_thread import Service
 from fitscope.app.context import Context
 from fitscope.app.devices import device_queries
+from fitscope.app.jobs import answers_cache
 from fitscope.app.notifications import due
 from fitscope.app.runs import retention
 from fitscope.app.runs.findings_cache import Judging
@@ -25,6 +26,7 @@ class Housekeeping(Service):
     def tick(self) -> None:
         self._context.files.room.hold_ballast()
         self._judging.catch_up()
+        answers_cache.catch_up(self._context)
         if time.time() - self._tidied_at > _TIDY_SECONDS:
             self._context.files.kept.forget_old()
             device_queries.forget_old_samples(self._context)

@@ -28,7 +28,7 @@ router = APIRouter(prefix="/runs", tags=["runs"])
 
 @router.get("", response_model=Page[Run] | Page[RunBrief])
 def list_runs(context: AppContext, filters: Annotated[RunFilters, Query()]) -> Response:
-    """The runs, newest first."""
+    """The runs, newest first unless `sort` says otherwise."""
     page: Page[Run] | Page[RunBrief]
     with context.database.read() as session:
         rows, cursor = run_queries.search(session, filters)

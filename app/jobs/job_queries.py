@@ -7,21 +7,33 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from fitscope.app.http.paging import Filters, newest_first
+from fitscope.app.http.ordering import Order, read_page
+from fitscope.app.http.paging import Filters, filtered
 from fitscope.app.http.problems import NotFoundError
 from fitscope.app.runs import run_queries
+from fitscope.app.runs.rules_edition import rules_edition
 from fitscope.app.store.tables import JobRow, RunRow
+from fitscope.comparison import compare
 from fitscope.errors import quoted
+from fitscope.jobs.answer import answer_job, needs_comparison
 from fitscope.latency.fastest_way import conclude
 from fitscope.latency.rows import fraction_timed
 from fitscope.masking.secrets import Secrets
 from fitscope.recording.values import storable
 from fitscope.runs import forecast
-from fitscope.schemas import ACTIVE, Job, Page, RunBrief
+from fitscope.schemas import ACTIVE, Job, JobAnswer, Page, RunBrief
+
+# As they were made, since a local job may reach the server days later.
+_NEWEST_FIRST = Order(JobRow, "-created_at", JobRow.created_at, float)
 
 
 def find(session: Session, job_id: str) -> Job:
-    return _with_runs(session, [find_row(session, job_id)])[0]
+    """With its answer, even if that is not yet stored."""
+    row = find_row(session, job_id)
+    (job,) = _with_runs(session, [row])
+    if not _is_answered(row):
+        job.answer = _answer_afresh(session, job)
+    return job
 
 
 def find_row(session: Session, job_id: str) -> JobRow:
@@ -31,8 +43,24 @@ def find_row(session: Session, job_id: str) -> JobRow:
 
 
 def search(session: Session, filters: Filters) -> Page[Job]:
-    rows, cursor = newest_first(session, JobRow, select(JobRow), filters)
+    rows, cursor = read_page(session, JobRow, filtered(JobRow, filters), _NEWEST_FIRST, filters)
     return Page[Job](items=_with_runs(session, rows), next=cursor)
+
+
+def stored_answer(row: JobRow) -> JobAnswer | None:
+    found = row.answer and _is_answered(row) and row.answer["answer"]
+    return JobAnswer(**found) if found else None
+
+
+def _is_answered(row: JobRow) -> bool:
+    return row.answer is not None and row.answer["edition"] == rules_edition()
+
+
+def _answer_afresh(session: Session, job: Job) -> JobAnswer | None:
+    if not needs_comparison(job):
+        return answer_job(job, None)
+    query = select(RunRow).where(RunRow.job_id == job.id).order_by(RunRow.created_at, RunRow.key)
+    return answer_job(job, compare(run_queries.whole(session, session.scalars(query).all())))
 
 
 def _with_runs(session: Session, rows: Sequence[JobRow]) -> list[Job]:
@@ -64,6 +92,7 @@ def _describe(row: JobRow, its_runs: list[RunBrief]) -> Job:
             **vars(row),
             "request": secrets.hide_request(row.request) | source,
             "result": secrets.hide_data(row.result),
+            "answer": stored_answer(row),
             "started_at": min((run.started_at for run in its_runs if run.started_at), default=None),
             "ended_at": None if row.status in ACTIVE else max(ends, default=None),
             "runs_done": sum(run.status not in ACTIVE for run in its_runs),

@@ -14,6 +14,7 @@ NewsType = Literal[
     "ready",
     "evidence",
     "job",
+    "answer",
     "run",
     "progress",
     "epoch",

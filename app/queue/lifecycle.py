@@ -150,6 +150,7 @@ def _delete(context: Context, session: Session, runs: list[RunRow], by: Person) 
 
 def _refresh_job(context: Context, session: Session, job_id: str) -> None:
     job = session.scalars(select(JobRow).where(JobRow.id == job_id)).one()
+    job.answer = None
     if job.kind in ("tune", "prove"):
         tuning.follow_up(session, job)
     query = select(RunRow.status, RunRow.error_kind).where(RunRow.job_id == job_id).distinct()

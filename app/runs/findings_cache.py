@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, select, update
 from fitscope.app.context import Context
 from fitscope.app.runs import run_queries
 from fitscope.app.runs.rules_edition import rules_edition
-from fitscope.app.store.tables import RunRow
+from fitscope.app.store.tables import JobRow, RunRow
 from fitscope.schemas import ACTIVE
 
 _SECONDS_AT_A_TIME = 0.1
@@ -55,9 +55,12 @@ class Judging:
                 and row.live.get("epochs_done", 0) <= run_queries.MOST_EPOCHS_TO_JUDGE_LIVE
             ):
                 return
-            seen, attempt = (row.status, row.heard_at), row.attempt
+            seen, attempt, job_id = (row.status, row.heard_at), row.attempt, row.job_id
             judgement = run_queries.judge_afresh(session, row).model_dump(exclude_defaults=True)
         with self._context.database.write() as session:
+            if job_id:  # Its answer may rest on this run's findings.
+                answered = update(JobRow).where(JobRow.id == job_id, JobRow.answer.is_not(None))
+                session.execute(answered.values(answer=None))
             row = session.get(RunRow, key, with_for_update=True)
             if row and row.attempt == attempt:
                 row.judgement = judgement

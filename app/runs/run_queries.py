@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from pydantic import Field
-from sqlalchemy import func, or_, select
+from pydantic import Field, field_validator
+from sqlalchemy import ColumnElement, case, func, or_, select
 from sqlalchemy.orm import Session
 
-from fitscope.app.http.paging import Filters, newest_first
+from fitscope.app.http.ordering import Order, read_page
+from fitscope.app.http.paging import Filters, filtered
 from fitscope.app.http.problems import NotFoundError
 from fitscope.app.queue.waiting import Queue
 from fitscope.app.runs import script_lines
@@ -35,11 +36,31 @@ _FROM_ATTEMPT = [*RunDetails.model_fields, "traceback", "exit_code"]
 
 View = Literal["full", "brief"]
 
+_DEVICE_SHOWN = case(
+    (RunRow.device_kind == "cpu", "CPU"), else_=func.coalesce(RunRow.device_name, RunRow.device)
+)
+# Each with the type of its values, and whether they may be null.
+_SORTS: dict[str, tuple[Any, type, bool]] = {
+    "created_at": (RunRow.created_at, float, False),  # A local run may arrive days after that.
+    "name": (func.lower(RunRow.name), str, False),
+    "status": (RunRow.status, str, False),
+    "device": (func.lower(func.substr(_DEVICE_SHOWN, 1, 200)), str, True),
+    "batch_size": (RunRow.batch_size, int, True),
+    "epoch_seconds": (RunRow.epoch_seconds, float, True),
+    "samples_per_second": (RunRow.samples_per_second, float, True),
+}
+_SORT_NAMES = ", ".join(f"`{name}`" for name in _SORTS)
+
 
 class RunFilters(Filters):
     job: Text = Field("", max_length=200)
     device: Text = Field(
         "", max_length=200, description="A device's kind (`cpu` or `gpu`) or its id."
+    )
+    sort: str = Field(
+        "-created_at",
+        description=f"One of {_SORT_NAMES}. A minus before it gives the largest first. Runs "
+        "without the value come last.",
     )
     view: Literal["bounded", "full", "brief"] = Field(
         "bounded",
@@ -47,6 +68,25 @@ class RunFilters(Filters):
         f"and fits of one that has over {_LONGEST_LISTED_WHOLE}. `full` gives them all, and "
         "`brief` leaves out the epochs and other lists.",
     )
+
+    @field_validator("sort")
+    @classmethod
+    def _check_sort(cls, sort: str) -> str:
+        if sort.removeprefix("-") not in _SORTS:
+            raise ValueError(f"Sort by one of {', '.join(_SORTS)}, with or without a minus.")
+        return sort
+
+    def order(self) -> Order:
+        return Order(RunRow, self.sort, *_SORTS[self.sort.removeprefix("-")])
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        conditions = filtered(RunRow, self)
+        if self.job:
+            conditions.append(RunRow.job_id == self.job)
+        if self.device:
+            columns = (RunRow.device, RunRow.device_kind, RunRow.device_id)
+            conditions.append(or_(*(column == self.device for column in columns)))
+        return conditions
 
 
 def find_row(session: Session, run_id: str) -> RunRow:
@@ -71,13 +111,7 @@ def latest_attempt_key(session: Session, run: RunRow) -> int:
 
 
 def search(session: Session, filters: RunFilters) -> tuple[Sequence[RunRow], str | None]:
-    query = select(RunRow)
-    if filters.job:
-        query = query.where(RunRow.job_id == filters.job)
-    if filters.device:
-        columns = (RunRow.device, RunRow.device_kind, RunRow.device_id)
-        query = query.where(or_(*(column == filters.device for column in columns)))
-    return newest_first(session, RunRow, query, filters)
+    return read_page(session, RunRow, filters.conditions(), filters.order(), filters)
 
 
 def find_secrets(session: Session, rows: Sequence[RunRow]) -> list[Secrets]:

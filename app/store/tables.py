@@ -13,10 +13,14 @@ from sqlalchemy import (
     MetaData,
     Text,
     UniqueConstraint,
+    event,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Object = dict[str, Any]
+
+_UNANSWERED = text("answer IS NULL")
 
 
 class Base(DeclarativeBase):
@@ -126,6 +130,7 @@ class JobRow(Base):
         Index(None, "status", "key"),
         Index(None, "created_at", "key"),
         Index(None, "idempotency_key", "owner", unique=True),
+        Index("ix_jobs_unanswered", "key", sqlite_where=_UNANSWERED, postgresql_where=_UNANSWERED),
         {"sqlite_autoincrement": True},
     )
 
@@ -155,6 +160,10 @@ class RunRow(Base):
         Index(None, "status", "key"),
         Index(None, "created_at", "key"),
         Index(None, "owner", "started_at"),
+        Index(None, "ended_at", "key"),
+        Index(None, "batch_size", "key"),
+        Index(None, "epoch_seconds", "key"),
+        Index(None, "samples_per_second", "key"),
         {"sqlite_autoincrement": True},
     )
 
@@ -215,6 +224,17 @@ class RunRow(Base):
     """A cache of what the rules concluded."""
     judged_by: Mapped[str | None] = mapped_column(index=True)
     """The edition of the rules that did. Null when events have come since."""
+
+
+@event.listens_for(RunRow, "before_insert")
+@event.listens_for(RunRow, "before_update")
+def _repeat_figures(_mapper: object, _connection: object, run: RunRow) -> None:
+    """Here, so that no code which changes `live` or `overrides` can leave them behind."""
+    live = run.live or {}
+    timing = live.get("projection") or live.get("timing", {})
+    run.batch_size = run.overrides.get("batch_size") or live.get("batch_size")
+    run.epoch_seconds = timing.get("epoch_seconds")
+    run.samples_per_second = timing.get("samples_per_second")
 
 
 class AttemptRow(Base):

@@ -20,6 +20,13 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("batch_size", INTEGER))
     op.add_column("runs", sa.Column("epoch_seconds", sa.Double()))
     op.add_column("runs", sa.Column("samples_per_second", sa.Double()))
+    _fill_figures()
+    for name in ("ended_at", "batch_size", "epoch_seconds", "samples_per_second"):
+        op.create_index(op.f(f"ix_runs_{name}_key"), "runs", [name, "key"])
+    unanswered = sa.text("answer IS NULL")
+    op.create_index(
+        "ix_jobs_unanswered", "jobs", ["key"], sqlite_where=unanswered, postgresql_where=unanswered
+    )
     op.create_table(
         "notifications",
         sa.Column("key", INTEGER, nullable=False),
@@ -58,3 +65,26 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("attempt_key", "file", name=op.f("pk_configs")),
     )
+
+
+def _fill_figures() -> None:
+    """In Python, since PostgreSQL reads nothing out of JSON that has a NUL in any of its text."""
+    figures = (sa.column(name, sa.Double()) for name in ("epoch_seconds", "samples_per_second"))
+    objects = (sa.column(name, OBJECT) for name in ("overrides", "live"))
+    integers = (sa.column(name, INTEGER) for name in ("key", "batch_size"))
+    runs = sa.table("runs", *integers, *objects, *figures)
+    changes = []
+    for key, overrides, live in op.get_bind().execute(
+        sa.select(*runs.c["key", "overrides", "live"])
+    ):
+        timing = live.get("projection") or live.get("timing", {})
+        changes.append(
+            {
+                "run": key,
+                "batch_size": overrides.get("batch_size") or live.get("batch_size"),
+                "epoch_seconds": timing.get("epoch_seconds"),
+                "samples_per_second": timing.get("samples_per_second"),
+            }
+        )
+    if changes:
+        op.get_bind().execute(runs.update().where(runs.c.key == sa.bindparam("run")), changes)

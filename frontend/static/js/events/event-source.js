@@ -8,7 +8,7 @@ import { own } from "../addresses.js";
  * @property {Record<string, any>} data
  */
 
-const NAMES = "ready job run progress epoch evidence samples output devices device_samples";
+const NAMES = "ready job answer run progress epoch evidence samples output devices device_samples";
 const TYPES = NAMES.split(" ");
 const RETRY_MILLISECONDS = 1000;
 

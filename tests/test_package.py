@@ -26,13 +26,13 @@ def test_importing_the_package_loads_nothing_else(tmp_path):
 
 
 def test_the_callback_and_record_load_only_the_probe(tmp_path):
-    names = imported_by(tmp_path, "from fitscope import Callback, FitscopeError, record")
+    names = imported_by(tmp_path, "from fitscope import Callback, FitscopeError, log, record")
     others = {name for name in names if not name.startswith("fitscope.probe")}
-    assert others == {"fitscope", "fitscope.errors"}
+    assert others == {"fitscope", "fitscope.errors", "fitscope.switches"}
 
 
 def test_names_are_found_on_first_use():
     assert fitscope.FitscopeError is FitscopeError
-    assert {"Callback", "Client", "record"} <= set(dir(fitscope))
+    assert {"Callback", "Client", "log", "record"} <= set(dir(fitscope))
     with pytest.raises(AttributeError, match="no attribute 'recrod'"):
         _ = fitscope.recrod

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from fitscope.doctor import run_priority
 from fitscope.doctor.chain import judge_facts
 from fitscope.doctor.gather import gather
 from fitscope.doctor.steps import Examiner, GaveWayError
 from fitscope.errors import FitscopeError
+from fitscope.probe.outbox import run_priority
 from fitscope.recording.checkup import Checkup, CheckupState
 from fitscope.recording.protocol import CheckupReport, HeartbeatReply
 

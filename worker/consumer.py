@@ -11,9 +11,9 @@ from celery import Celery, signals
 
 from fitscope.broker import RUN_TASK, celery_config, queue_name
 from fitscope.connection import Connection, ServerError
-from fitscope.doctor.run_priority import claim_for_run
 from fitscope.interpreter import find_interpreter
 from fitscope.logging_setup import configure_logging, log_event
+from fitscope.probe.outbox.run_priority import claim_for_run
 from fitscope.processes import when_parent_ends
 from fitscope.recording.protocol import Assignment, Claim
 from fitscope.settings import load_settings

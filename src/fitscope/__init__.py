@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Callback", "Client", "FitscopeError", "__version__", "record"]
+__all__ = ["Callback", "Client", "FitscopeError", "__version__", "log", "record"]
 
 # Loaded on first use: a training script imports this package, perhaps with no dependency installed.
 _HOMES = {
     "Callback": "fitscope.probe.callback",
     "Client": "fitscope.client",
     "FitscopeError": "fitscope.errors",
+    "log": "fitscope.probe.logged_figures",
     "record": "fitscope.probe.record_block",
 }
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from fitscope.client import Client
     from fitscope.errors import FitscopeError
     from fitscope.probe.callback import Callback
+    from fitscope.probe.logged_figures import log
     from fitscope.probe.record_block import record
 else:  # hidden from type checkers, which would take it to mean that every name exists
 

@@ -11,6 +11,13 @@ from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from fitscope.errors import FitscopeError
+from fitscope.probe.outbox.data_folder import (
+    CALIBRATION,
+    DEFAULT_HOME,
+    KEPT,
+    OUTBOX,
+    make_folder_in,
+)
 
 HOST_ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
 
@@ -23,7 +30,7 @@ class Settings(BaseSettings):
         env_prefix="FITSCOPE_", env_ignore_empty=True, use_attribute_docstrings=True
     )
 
-    home: Path = Path("~/.fitscope")
+    home: Path = DEFAULT_HOME
     """The data folder."""
     host: str = "127.0.0.1"
     """The address that the server listens on."""
@@ -46,7 +53,7 @@ class Settings(BaseSettings):
     devices: Literal["all", "cpu", "gpu"] = "all"
     """`cpu` or `gpu` gives only those a worker. `CUDA_VISIBLE_DEVICES` chooses among cards."""
     python: str | None = None
-    """The interpreter, or the environment's folder, that scripts run in. Without it, fitscope's."""
+    """The interpreter, or the environment's folder, that scripts run in, if not the active one."""
     lease_seconds: float = Field(20, ge=2)
     """How long a worker may be silent before its run counts as interrupted."""
     retention_days: float | None = Field(None, gt=0, le=10**5)
@@ -121,7 +128,7 @@ class Settings(BaseSettings):
     @property
     def outbox(self) -> Path:
         """Where local runs wait for a server."""
-        return self.home / "outbox"
+        return self.home / OUTBOX
 
     @property
     def arriving(self) -> Path:
@@ -131,28 +138,19 @@ class Settings(BaseSettings):
     @property
     def kept(self) -> Path:
         """Where a worker leaves the files that the server did not take."""
-        return self.home / "kept"
+        return self.home / KEPT
 
     @property
     def calibration_folder(self) -> str:
         """Empty, for the probe, when calibration is off."""
-        return str(self.home / "calibration") if self.calibrate else ""
+        return str(self.home / CALIBRATION) if self.calibrate else ""
 
     def make_folder(self, *parts: str) -> Path:
         """A folder under the data folder, which only its owner may enter.
 
         A data folder that exists may be shared, so it keeps its mode, and its entries are closed.
         """
-        folder = self.home.joinpath(*parts)
-        try:
-            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.home.joinpath(*parts[:1]).mkdir(mode=0o700, exist_ok=True)
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise FitscopeError(
-                f"Cannot use the data folder {folder}: {error.strerror}. "
-                "Set FITSCOPE_HOME to a folder that you can write to."
-            ) from error
+        folder = make_folder_in(self.home, *parts)
         for name in _OWN_ENTRIES.split():
             make_private(self.home / name)
         return folder

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.probe.harness import BOOT, SCRIPTS, Process, write_spec
+from tests.probe.harness import BOOT, SCRIPTS, Process, runs_in, write_spec
 
 WHOLE = [(7, 100), (7, 100)]
 # The steps and samples of each epoch.
@@ -46,14 +46,20 @@ class Runs:
         spec = write_spec(probed, "", script=str(_SCRIPT), args=cases, calibration_folder="cache")
         probed_options = {"FITSCOPE_CALIBRATE": str(int(calibrated)), **options}
         called_options = {"THROUGH_CALLBACK": "1", "PYTHONPATH": str(BOOT.parents[2]), **options}
+        called_options["FITSCOPE_HOME"] = str(called)
         processes = [
             Process(bare, [_SCRIPT, *cases], **options),
             Process(probed, [BOOT, "spec.json"], spec["journal"], **probed_options),
-            Process(called, [_SCRIPT, *through_callback], called / "journal", **called_options),
+            Process(called, [_SCRIPT, *through_callback], **called_options),
         ]
         self.outcomes = dict(zip(self.cases, (each.outcome() for each in processes), strict=True))
         for outcome in self.outcomes.values():
             assert outcome.code == 0, outcome.stderr
+        for number, run in enumerate(runs_in(called), 1):  # As the fits of one run.
+            for event in run.events:
+                if hasattr(event, "fit"):
+                    event.fit = number
+            self.outcomes["callback"].events += run.events
 
     def result(self, case, way="bare"):
         return json.loads(self.outcomes[way].stdout.splitlines()[self.cases[way].index(case)])[case]

@@ -7,6 +7,7 @@ from tests.probe.harness import BOOT
 
 FILES = sorted(BOOT.parent.rglob("*.py"))
 STANDARD_IN_3_9 = sys.stdlib_module_names - {"annotationlib", "compression", "tomllib"}
+OURS = ("fitscope.probe.", "fitscope.errors.", "fitscope.switches.", "fitscope.__version__")
 
 
 def imports_in(path):
@@ -28,7 +29,6 @@ def test_every_file_imports_only_the_standard_library_and_the_probe():
         (path.name, name)
         for path in FILES
         for name in imports_in(path)
-        if name.partition(".")[0] not in STANDARD_IN_3_9
-        and not name.startswith(("fitscope.probe.", "fitscope.errors."))
+        if name.partition(".")[0] not in STANDARD_IN_3_9 and not name.startswith(OURS)
     }
     assert others == {("arrays.py", "numpy")}  # inside functions, once Keras has imported it

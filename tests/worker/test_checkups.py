@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from benchmarks.server import wait_for
-from fitscope.doctor.run_priority import claim_for_checkup, claim_for_run
 from fitscope.local.delivery.folder import LocalFolder
+from fitscope.probe.outbox.run_priority import claim_for_checkup, claim_for_run
 from fitscope.recording.protocol import HeartbeatReply
 from fitscope.settings import Settings
 from fitscope.worker.checkups import Checkups

@@ -15,6 +15,7 @@ from fitscope.terminal import plain, wrap
 
 _MOST_PROFILE_ROWS = 5
 _MOST_METRICS = 4
+_MOST_LOGGED = 12
 _MOST_LINES = 5
 _LEAST_LINE_SHARE = 0.02
 _LONGEST_LINE = 60
@@ -171,6 +172,10 @@ def _training(run: Run) -> Iterator[tuple[str, str]]:
         broken = own[-1].non_finite if own else {}
         shown = (f"{name} {broken.get(name) or units.number(value)}" for name, value in metrics)
         yield "Last epoch", ", ".join(shown)
+    if logged := list(run.logged.items()):
+        shown = (f"{name} {units.number(value)}" for name, value in logged[:_MOST_LOGGED])
+        more = f", and {len(logged) - _MOST_LOGGED} more" * (len(logged) > _MOST_LOGGED)
+        yield "Logged", ", ".join(shown) + more
     for method, calls in run.calls.items():
         spent = "" if calls.seconds is None else f" in {units.duration(calls.seconds)}"
         yield "Calls", f"{units.plural(calls.count, 'call')} of {method}{spent}"

@@ -3,4 +3,4 @@
 They need no server. Their journals wait in the data folder's outbox until one takes them.
 """
 
-WARNED_VARIABLE = "_FITSCOPE_WARNED"
+from fitscope.probe.launch.children import WARNED_VARIABLE as WARNED_VARIABLE

@@ -15,9 +15,9 @@ from fitscope.journal.background_shipper import BackgroundShipper
 from fitscope.journal.machine_facts import describe_machine
 from fitscope.journal.observer import Observer
 from fitscope.journal.outcome import Outcome
-from fitscope.local.delivery.folder import LocalFolder
 from fitscope.local.delivery.uplink import Uplink
 from fitscope.local.journal_tail import JournalTail
+from fitscope.probe.outbox.folder import OutboxFolder
 from fitscope.schemas import Run
 from fitscope.settings import Settings
 
@@ -36,7 +36,7 @@ class Recorder:
     def __init__(
         self,
         settings: Settings,
-        folder: LocalFolder,
+        folder: OutboxFolder,
         pid: int,
         warn: Callable[[str], None],
         python: str,
@@ -48,8 +48,8 @@ class Recorder:
         self.observer = Observer(folder.writer)
         self.observer.sampler = Sampler(gpus, pid)
         self._describe(gpus[0] if len(gpus) == 1 else None)
-        self._uplink = Uplink(settings, folder, in_script=pid == os.getpid())
-        self._shipper = BackgroundShipper(self._uplink)
+        self.uplink = Uplink(settings, folder, in_script=pid == os.getpid())
+        self._shipper = BackgroundShipper(self.uplink)
         self._tail = JournalTail(folder.journal)
         self._console_lock = threading.Lock()
         self._ended = threading.Event()
@@ -69,7 +69,7 @@ class Recorder:
             self._add_checkup()
         self.observer.end(ending)
         run = self._tail.to_run()
-        delivered = self._uplink.finish(_PATIENCE_SECONDS, first=self._shipper.close)
+        delivered = self.uplink.finish(_PATIENCE_SECONDS, first=self._shipper.close)
         summary = report.summarise(run)
         summary.link, summary.whereabouts = delivered
         return Result(run, summary)

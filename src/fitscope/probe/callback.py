@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,8 @@ class Callback:
     """
 
     name: str | None = None
+    tags: Iterable[str] | str = ()
+    note: str | None = None
     run_id: str | None = None
     """The id of the latest fit's run."""
 
@@ -27,9 +30,11 @@ class Callback:
         declared = vars(cls).get("_declared_class", cls)
         return object.__new__(_joined(declared, _keras_in_use().callbacks.Callback))
 
-    def __init__(self, name: str | None = None) -> None:
+    def __init__(
+        self, name: str | None = None, *, tags: Iterable[str] | str = (), note: str | None = None
+    ) -> None:
         super().__init__()
-        self.name = name
+        self.name, self.tags, self.note = name, tags, note
 
     def __reduce__(self) -> tuple[Any, ...]:
         get_state = getattr(self, "__getstate__", None)
@@ -60,7 +65,8 @@ def _joined(declared: type[Callback], keras_callback: type) -> type:
     # Defined below any subclass, which may then replace the hook without calling `super`.
     def on_train_begin(callback: Callback, *args: Any, **kwargs: Any) -> Any:
         session = Session.current  # it records every fit already
-        callback.run_id = record_calling_fit(callback.name) if session is None else session.run_id
+        labels = callback.name, callback.tags, callback.note
+        callback.run_id = record_calling_fit(*labels) if session is None else session.run_id
         return inherited(callback, *args, **kwargs)
 
     bases = (declared,) if issubclass(declared, keras_callback) else (declared, keras_callback)

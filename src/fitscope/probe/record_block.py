@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 from fitscope.probe.frames import KERAS_PACKAGES
@@ -19,12 +19,18 @@ from fitscope.probe.unsupervised_run import UnsupervisedRun
 
 
 @contextlib.contextmanager
-def record(name: str | None = None, model: Any = None) -> Iterator[Recording]:
+def record(
+    name: str | None = None,
+    model: Any = None,
+    *,
+    tags: Iterable[str] | str = (),
+    note: str | None = None,
+) -> Iterator[Recording]:
     """Record the block as one run, or as part of the run that is already being recorded.
 
     `model` is the Keras model or PyTorch module that hand-written loops in the block train.
     """
-    with _session(name) as session:
+    with _session(name, tags, note) as session:
         recording = Recording(session, model)
         try:
             yield recording
@@ -89,12 +95,12 @@ class Recording:
 
 
 @contextlib.contextmanager
-def _session(name: str | None) -> Iterator[Session]:
+def _session(name: Any, tags: Any, note: Any) -> Iterator[Session]:
     if Session.current is not None:
         yield Session.current
         return
     end_abandoned_fits()
-    run = UnsupervisedRun(name)
+    run = UnsupervisedRun(name, tags, note)
     session = Session.current = Session(
         run.reporter, run.id, calibration_folder=run.calibration_folder, sampler=run.sampler
     )

@@ -5,14 +5,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from fitscope.masking.secrets import hide_applied
+from fitscope.probe.reporting.journal import JOURNAL_FORMAT as JOURNAL_FORMAT
 from fitscope.recording.evidence import Evidence
 from fitscope.recording.labels import Note, Tags
 from fitscope.recording.measurements import Calls, CallSite, Epoch, Fit, Progress, Projection
 from fitscope.recording.overrides import Plan
 from fitscope.recording.script_profile import ConfigFile, ScriptProfile, SourceFile
 from fitscope.recording.values import Count, Json, Record, Text, UnixTime
-
-JOURNAL_FORMAT = 1
 
 FailureKind = Literal[
     "script_error",

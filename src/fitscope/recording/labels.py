@@ -5,20 +5,17 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
+from fitscope.probe.outbox.labels import LONGEST_NAME as LONGEST_NAME
+from fitscope.probe.outbox.labels import LONGEST_NOTE, LONGEST_TAG, split_tags
+from fitscope.probe.outbox.labels import MOST_TAGS as MOST_TAGS
 from fitscope.recording.values import Record, Text
-
-LONGEST_NAME = 200
-LONGEST_NOTE = 10_000
-LONGEST_TAG = 100
-MOST_TAGS = 50
 
 
 def _read_tags(value: Any) -> Any:
     items = [value] if isinstance(value, str) else [] if value is None else value
     if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
         return value
-    tags = (" ".join(tag.split()) for item in items for tag in item.split(","))
-    return list(dict.fromkeys(filter(None, tags)))
+    return split_tags(items)
 
 
 def _tidy_note(note: str | None) -> str | None:

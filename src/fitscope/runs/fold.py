@@ -57,7 +57,8 @@ class RunState:
     def take(self, event: events.Event) -> None:  # noqa: C901 (one case for each kind of event)
         """Events must come in the recording's order. How they are batched makes no difference."""
         headline, details, timeline = self.headline, self.details, self.details.timeline
-        if not isinstance(event, events.EndEvent):
+        # A figure may be logged long after the end.
+        if not isinstance(event, events.EndEvent | events.LoggedEvent):
             timeline.reach(event.time)
         match event:
             case events.SampleEvent():

@@ -20,8 +20,6 @@ if keras.backend.backend() == "tensorflow":
 KERAS_2 = keras.__version__.startswith("2.")
 EXTRA_CALLBACKS = []
 if os.environ.get("THROUGH_CALLBACK"):
-    import one_journal  # noqa: F401
-
     import fitscope
 
     EXTRA_CALLBACKS = [fitscope.Callback()]

@@ -1,5 +1,7 @@
 """`fitscope.Callback` makes one run of each fit, and ends it however the fit ends."""
 
+import re
+
 import pytest
 
 from tests.probe.harness import Process, runs_in
@@ -120,18 +122,27 @@ stalled.wait()
     assert (outcome.code, run.events[-1].kind) == (0, "interrupted")
 
 
-def test_without_its_dependencies_it_warns_once_and_training_goes_on(unsupervised):
-    outcome, runs = unsupervised("""
-        import sys
-        sys.modules["pydantic"] = None
+def test_a_figure_goes_to_the_fit_in_progress_or_else_to_the_latest(unsupervised):
+    outcome, (first, second) = unsupervised("""
+        fitscope.log(early=1)
+        fitscope.log(early=2)
+        during = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: fitscope.log(half=0.5))
+        model.fit(x, y, verbose=0, callbacks=[fitscope.Callback(), during])
+        model.fit(x, y, verbose=0, callbacks=[fitscope.Callback(tags=["a"], note="why")])
+        scores = model.evaluate(x, y, verbose=0, return_dict=True)
+        fitscope.log(scores, tensor=tf.constant(2.0), count=np.int64(3), broken=np.float32("nan"))
         for _ in range(2):
-            model.fit(x, y, 50, verbose=0, callbacks=[fitscope.Callback()])
-        with fitscope.record() as run:
-            print([batch for epoch in run.epochs(2) for batch in epoch.steps("ab")], run.run_id)
-        print(int(model.optimizer.iterations))
+            fitscope.log([1], text="0.5", rows=x, nothing=None)
+        print(scores["loss"])
     """)
-    assert (outcome.stdout, runs) == ("['a', 'b', 'a', 'b'] None\n4\n", [])
-    assert outcome.stderr.count("fitscope: Nothing is recorded") == 1
+    assert [event.values for event in first.of("logged")] == [{"half": 0.5}]
+    (late,) = second.of("logged")
+    assert late.values == {"loss": float(outcome.stdout), "tensor": 2, "count": 3, "broken": None}
+    assert (second.events[0].tags, second.events[0].note) == (["a"], "why")
+    assert re.search(r"Logged +half 0.500\n", outcome.stderr)
+    assert f"Added to run {second.events[0].run_id}: loss " in outcome.stderr
+    for said in ("keeps nothing", "left out a list", "out text:", "out rows:", "out nothing:"):
+        assert outcome.stderr.count(said) == 1
 
 
 def test_under_the_runner_nothing_is_recorded_twice(train, tmp_path):

@@ -1,10 +1,8 @@
 """Overrides, trials and marked loops in environments that have nothing of fitscope installed."""
 
-import os
-
 import pytest
 
-from tests.probe.harness import BOOT, PRELUDE, SCRIPTS, Process, write_spec
+from tests.probe.harness import BOOT, PRELUDE, Process, runs_in, write_spec
 from tests.probe.overrides.test_settings import ALL_SETTINGS, environment, resolved
 from tests.probe.overrides.test_trials import users_files
 from tests.probe.quick.test_quick import LONG_EPOCHS, assert_long_epochs_were_projected
@@ -33,7 +31,7 @@ model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse", jit_compile=False)
 """
 INTERRUPTED = """
-import one_journal, fitscope, keras, numpy as np
+import fitscope, keras, numpy as np
 model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse")
 class Stop(keras.callbacks.Callback):
@@ -74,7 +72,7 @@ def test_overrides_take_effect_in_keras_2_or_fail(tmp_path):
     assert seen == [(fit, 15, 100) for fit in (1, 1, 2, 2, 3, 3)], outcome.stderr
     assert (outcome.code, outcome.failure.kind) == (1, "override_failed")
     assert "batches of 10 (generator)" in outcome.failure.message
-    assert "Nothing is recorded" not in outcome.stderr
+    assert "is not recorded" not in outcome.stderr
 
 
 def test_a_trial_in_keras_2_leaves_a_backup_alone(tmp_path, tmp_path_factory):
@@ -99,10 +97,11 @@ def test_settings_and_quick_trials_work_there_too(tmp_path, name, backend):
 
 @pytest.mark.parametrize(("name", "backend"), [("keras2", "tensorflow"), ("jax", "jax")])
 def test_the_callback_sees_an_interrupt_at_once(tmp_path, name, backend):
-    variables = {"KERAS_BACKEND": backend, "PYTHONPATH": f"{BOOT.parents[2]}{os.pathsep}{SCRIPTS}"}
-    journal, python = tmp_path / "journal", other_python(name)
-    outcome = Process(tmp_path, ["-c", INTERRUPTED], journal, python, **variables).outcome()
-    assert (outcome.stdout, outcome.events[-1].message) == ("True False\n", "KeyboardInterrupt")
+    variables = {"KERAS_BACKEND": backend, "PYTHONPATH": str(BOOT.parents[2])}
+    variables |= {"python": other_python(name), "FITSCOPE_HOME": str(tmp_path)}
+    outcome = Process(tmp_path, ["-c", INTERRUPTED], **variables).outcome()
+    (run,) = runs_in(tmp_path)
+    assert (outcome.stdout, run.events[-1].message) == ("True False\n", "KeyboardInterrupt")
 
 
 def test_a_jax_loop_is_recorded_without_keras(tmp_path):

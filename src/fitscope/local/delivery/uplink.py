@@ -7,8 +7,8 @@ from contextlib import suppress
 from fitscope.connection import Connection, ServerError
 from fitscope.credentials import find_server_url, find_token, knows_server
 from fitscope.journal.shipper import Shipper
-from fitscope.local.delivery.folder import LocalFolder
 from fitscope.local.delivery.outbox import deliver_outbox
+from fitscope.probe.outbox.folder import OutboxFolder
 from fitscope.recording.protocol import Receipt
 from fitscope.settings import Settings
 
@@ -26,7 +26,9 @@ class _NoServerError(ServerError):
 
 
 class Uplink:
-    def __init__(self, settings: Settings, folder: LocalFolder, *, in_script: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, folder: OutboxFolder, *, in_script: bool = False
+    ) -> None:
         self._settings, self.folder, self._in_script = settings, folder, in_script
         self.connection: Connection | None = None
         self._address: tuple[str, str | None] | None = None
@@ -71,7 +73,8 @@ class Uplink:
                     deliver_outbox(self._settings, connection)
         finally:
             self.folder.release()
-            self.close()
+            if not self._in_script:  # There it holds no socket, and `fitscope.log` may send more.
+                self.close()
 
     def close(self) -> None:
         if self.connection:

@@ -56,10 +56,5 @@ class CalibrationCache:
         _unsaved[self._path] = time.monotonic(), {**self.held(), **figures}
 
 
-def folder_in_home() -> str:
-    home = os.path.expanduser(os.environ.get("FITSCOPE_HOME") or "~/.fitscope")
-    return os.path.join(os.path.abspath(home), "calibration")
-
-
 def _is_figure(value: Any) -> bool:
     return isinstance(value, float) and 0 < value < math.inf

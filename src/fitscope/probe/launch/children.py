@@ -22,6 +22,8 @@ from fitscope.probe.reporting.reporter import Reporter
 
 SUPERVISED_VARIABLE = "_FITSCOPE_SUPERVISED"
 """Set for the descendants of a worker's run or a trial, which have no data folder to record in."""
+WARNED_VARIABLE = "_FITSCOPE_WARNED"
+"""Set by `fitscope run` once it has said that the data folder cannot be used."""
 
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "boot.py")
 _MAIN_KEYS = ("init_main_from_path", "init_main_from_name")

@@ -83,7 +83,8 @@ def run(spec: Mapping[str, Any]) -> int:
         when_imported(name, session.instrument, every_time=True)
     for name in FRAMEWORKS:
         when_imported(name, session.instrument_framework)
-    for name in ("callback", "record_block"):  # now, before the script's modules can hide Python's
+    # Now, before the script's modules can hide Python's.
+    for name in ("callback", "logged_figures", "record_block"):
         import_module(f"fitscope.probe.{name}")
     atexit.register(session.end)  # the first registered, and so after the script's own
     try:

@@ -5,9 +5,19 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from fitscope.probe.reporting.guarded_descriptor import GuardedDescriptor
+
+JOURNAL_FORMAT = 1
+
+
+def encode_event(event_type: str, fields: Mapping[str, Any]) -> bytes:
+    event = {"type": event_type, "time": time.time(), **fields}
+    text = json.dumps(event, separators=(",", ":"), allow_nan=False)
+    # The first newline ends whatever a killed writer left unfinished.
+    return f"\n{text}\n".encode("ascii")
 
 
 class JournalWriter:
@@ -19,10 +29,7 @@ class JournalWriter:
 
     def write(self, event_type: str, /, **fields: Any) -> None:
         """Raises OSError when the disk is full, and ValueError for NaN or infinity."""
-        event = {"type": event_type, "time": time.time(), **fields}
-        text = json.dumps(event, separators=(",", ":"), allow_nan=False)
-        # The first newline ends whatever a killed writer left unfinished.
-        record = f"\n{text}\n".encode("ascii")
+        record = encode_event(event_type, fields)
         if os.write(self.fileno(), record) < len(record):
             raise OSError("The disk is full: an event was only partly written.")
 

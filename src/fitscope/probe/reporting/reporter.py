@@ -9,6 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
 
+def say(message: str) -> None:
+    with contextlib.suppress(Exception):  # the script may have closed or replaced the stream
+        print(f"fitscope: {message}", file=sys.stderr)
+
+
 class EventSink(Protocol):
     def write(self, event_type: str, /, **fields: Any) -> None: ...
 
@@ -36,10 +41,7 @@ class Reporter:
         try:
             if self.listener is not None:
                 self.listener(event_type, fields)
-            if self._lost_events:
-                message = f"{self._lost_events} events could not be written, and are missing."
-                sink.write("notice", message=message)
-                self._lost_events = 0
+            self._report_losses(sink)
             sink.write(event_type, **fields)
         except Exception as error:
             self._lost_events += 1
@@ -47,7 +49,16 @@ class Reporter:
 
     def close(self) -> None:
         """Whatever is reported after the run's end is dropped."""
-        self._sink = None
+        sink, self._sink = self._sink, None
+        if sink is not None and self.in_own_process:
+            with contextlib.suppress(OSError):
+                self._report_losses(sink)
+
+    def _report_losses(self, sink: EventSink) -> None:
+        if self._lost_events:
+            message = f"{self._lost_events} events could not be written, and are missing."
+            sink.write("notice", message=message)
+            self._lost_events = 0
 
     def notice(self, message: str) -> None:
         """Sent once, however many fits give rise to it."""
@@ -60,8 +71,7 @@ class Reporter:
         if self._warned or not self.in_own_process:
             return
         self._warned = True
-        with contextlib.suppress(Exception):  # the script may have closed or replaced the stream
-            print(f"fitscope: {message} (training goes on)", file=sys.stderr)
+        say(f"{message} (training goes on)")
 
     def broke(self, consequence: str, error: Exception) -> None:
         cause = f"{type(error).__name__}: {error}"

@@ -29,7 +29,7 @@ _open_fits: dict[FrameType, _CallbackFit] = {}
 _warnings = Reporter(None)
 
 
-def record_calling_fit(name: str | None) -> str | None:
+def record_calling_fit(name: Any, tags: Any, note: Any) -> str | None:
     """Call as training begins. Returns the run's id, and never raises."""
     with _warnings.guard("A fit was not recorded"):
         end_abandoned_fits()
@@ -39,7 +39,7 @@ def record_calling_fit(name: str | None) -> str | None:
             return None
         if frame in _open_fits:  # the callback was listed twice
             return _open_fits[frame].run.id
-        fit = _CallbackFit(frame, name)
+        fit = _CallbackFit(frame, UnsupervisedRun(name, tags, note))
         fit.watch()
         return fit.run.id
     return None
@@ -57,7 +57,7 @@ class _CallbackFit:
     ends the run before the script sees it. A thread notices one from the few lines between them.
     """
 
-    def __init__(self, frame: FrameType, name: str | None) -> None:
+    def __init__(self, frame: FrameType, run: UnsupervisedRun) -> None:
         self._frame: FrameType | None = frame
         self._thread = threading.get_ident()
         self._patches = Patches()
@@ -65,7 +65,7 @@ class _CallbackFit:
         self._attached = False
         self._ending = threading.RLock()
         self._ended = threading.Event()
-        self.run = UnsupervisedRun(name)
+        self.run = run
         self.run.reporter.write("evidence", imported_at=time.time())
         _open_fits[frame] = self
 

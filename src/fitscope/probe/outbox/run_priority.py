@@ -3,6 +3,8 @@
 The locks have a folder of their own, so that a machine's containers can share it and nothing else.
 """
 
+from __future__ import annotations
+
 import fcntl
 import os
 import time

@@ -7,12 +7,13 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from fitscope.app.http.problems import NotFoundError
-from fitscope.app.runs import run_queries
+from fitscope.app.runs import run_queries, script_lines
 from fitscope.app.store.tables import JobRow, RunRow
 from fitscope.comparison import ComparedRuns, compare
 from fitscope.errors import FitscopeError, quoted
+from fitscope.recording.script_profile import SourceFile
 from fitscope.recording.values import Text
-from fitscope.schemas import ACTIVE
+from fitscope.schemas import ACTIVE, Run
 from fitscope.schemas.field_errors import InvalidError
 from fitscope.schemas.tuning import TuneResult
 
@@ -68,8 +69,12 @@ def compare_ids(
     )
     query = select(JobRow.id, JobRow.result).where(JobRow.id.in_(ids), JobRow.kind == "tune")
     tunings = {job_id: TuneResult(**result or {}) for job_id, result in session.execute(query)}
+
+    def sources_of(run: Run) -> list[SourceFile]:
+        return script_lines.read_sources(session, *run_queries.find_with_secrets(session, run.id))
+
     try:
-        comparison = compare(found, target.metric, target.target, tunings)
+        comparison = compare(found, target.metric, target.target, tunings, sources_of)
         return ComparedRuns(runs=found, comparison=comparison)
     except FitscopeError as error:
         raise InvalidError({"metric": str(error)}) from None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from fitscope.comparison import conditions
 from fitscope.comparison.cells import Cell, Group, faster_by, group_runs
-from fitscope.comparison.conditions import Difference
+from fitscope.comparison.code_changes import CodeChanges, SourcesOf, code_changes
+from fitscope.comparison.differences import Difference, find_differences
 from fitscope.comparison.quality import Quality, time_to_quality
 from fitscope.comparison.tuned import Tunings, before_and_after, describe_proofs
 from fitscope.comparison.verdict import Verdict, judge
@@ -23,6 +24,8 @@ class Comparison(Record):
     quality: Quality | None = None
     differences: list[Difference] = []
     """The facts that are not the same in every configuration."""
+    code: list[CodeChanges] = []
+    """How the source differs from the first run's or job's, where both are known."""
     warnings: list[str] = []
     """What may make the comparison unfair."""
     notes: list[str] = []
@@ -44,6 +47,7 @@ def compare(
     metric: str | None = None,
     target: float | None = None,
     tunings: Tunings | None = None,
+    sources_of: SourcesOf | None = None,
 ) -> Comparison:
     """`metric` and `target` replace the common quality that is otherwise chosen."""
     groups = group_runs(before_and_after(runs, tunings or {}))
@@ -61,7 +65,7 @@ def compare(
     quality = time_to_quality(groups, metric, target)
     if quality and not is_over:
         quality.sentences = []
-    differences = conditions.differences(groups)
+    differences = find_differences(groups)
     notes = [*conditions.choice_of_training(runs), *conditions.notes(groups)]
     if not quality and len({group.cell.batch_size for group in groups if group.is_timed}) > 1:
         notes.append("Higher throughput does not always mean faster learning. Check the loss too.")
@@ -71,6 +75,7 @@ def compare(
         verdict=verdict,
         quality=quality,
         differences=differences,
+        code=code_changes(groups, sources_of) if sources_of else [],
         warnings=list(conditions.warnings(groups, differences)),
         notes=notes,
     )

@@ -158,9 +158,10 @@ class Secrets:
         return self._known_pattern.sub(HIDDEN, text)
 
 
-def hide_in_source(text: str) -> str:
+def hide_in_source(text: str, *, is_setting: bool = False) -> str:
     """Every line keeps its number."""
-    return _replace(text, find_secrets(text), lambda secret: HIDDEN + "\n" * secret.count("\n"))
+    spans = find_secrets(text, is_setting=is_setting)
+    return _replace(text, spans, lambda secret: HIDDEN + "\n" * secret.count("\n"))
 
 
 def hide_applied(applied: Mapping[str, str]) -> dict[str, str]:

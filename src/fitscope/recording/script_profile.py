@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from fitscope.masking.config_text import hide_in_config
 from fitscope.masking.secrets import hide_in_source
 from fitscope.recording.measurements import Place
 from fitscope.recording.values import Count, Record, Seconds, Text
@@ -94,7 +95,7 @@ class SourceFile(Record):
 
 
 class ConfigFile(Record):
-    file: Text
+    file: Annotated[Text, Field(max_length=600)]
     """Its path from the script's folder."""
-    text: Text
+    text: Annotated[Text, Field(max_length=100_000), AfterValidator(hide_in_config)]
     """As it was when the script read it, with secrets masked."""

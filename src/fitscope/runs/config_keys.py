@@ -59,7 +59,7 @@ def _as_written(value: Any) -> str:
 
 def _read_yaml(text: str) -> Any:
     # This loader keeps every value as text, so it needs to know no tag such as !include.
-    # Stars would be read as an alias.
+    # Bare stars would be read as an alias.
     return yaml.load(text.replace(HIDDEN, "(masked)"), yaml.BaseLoader)
 
 

@@ -77,7 +77,9 @@ class RunState:
             case events.EnvironmentEvent():
                 _update(details.environment, event.values)
                 self._find_device(weights=None)
-                if origin := Origin.of_environment(event.values).model_dump(exclude_none=True):
+                if origin := Origin.of_environment(event.values).model_dump(
+                    include={*event.values}
+                ):
                     self.fields["origin"] = self.fields.get("origin", {}) | origin
             case events.LoggedEvent():
                 _update(headline.logged, event.values)

@@ -29,6 +29,7 @@ from fitscope.probe.launch.fresh_backup import start_without_backups
 from fitscope.probe.launch.notebook_cells import Cells
 from fitscope.probe.launch.pinned_variables import pin_device
 from fitscope.probe.launch.script import UnreadableScriptError, execute_as_main
+from fitscope.probe.lines.configs import ConfigWatch
 from fitscope.probe.lines.sampler import ScriptSampler
 from fitscope.probe.overrides.requested import Overrides
 from fitscope.probe.reporting.journal import JournalWriter
@@ -72,6 +73,9 @@ def run(spec: Mapping[str, Any]) -> int:
     if spec.get("refusal"):
         return report_refusal(reporter, OverrideError.kind, spec["refusal"])
     _report_source(spec, reporter)
+    if is_accounted and not overrides.is_tuning:
+        with reporter.guard("The script's config files were not recorded"):
+            ConfigWatch(reporter, spec.get("script"), spec.get("args") or [])
     Session.current = session
     if timing:
         takeover.Takeover.current = takeover.Takeover(timing, line, session)
@@ -97,6 +101,9 @@ def _report_source(spec: Mapping[str, Any], reporter: Reporter) -> None:
     """Where what runs is not the file as it is."""
     if given := {name: spec[name] for name in ("cells", "patch", "revisions") if spec.get(name)}:
         reporter.write("evidence", **given)
+    side = ((spec.get("overrides") or {}).get("proving") or {}).get("side")
+    if commit := spec.get("revisions", {}).get("commits", {}).get(side):
+        reporter.write("environment", values={"commit": commit, "branch": None, "dirty": False})
     if spec.get("cells"):
         sys.excepthook = Cells(**spec["cells"]).print_exception
 

@@ -13,6 +13,7 @@ from fitscope.probe.lines.prompt_turns import PromptTurns
 from fitscope.probe.lines.sources import Sources
 from fitscope.probe.lines.stacks import StackReader, waits_for_processes
 from fitscope.probe.lines.tally import Tally
+from fitscope.probe.lines.user_files import ImportedModules
 from fitscope.probe.places import NAMED_FILES
 from fitscope.probe.reporting.reporter import Reporter
 from fitscope.probe.ticker import Tick, Ticker
@@ -42,7 +43,7 @@ class ScriptSampler:
         self._thread = threading.get_ident()
         self._lock = threading.RLock()
         self._stacks, self._tally, self._phases = StackReader(), Tally(), Phases()
-        self._turns = PromptTurns()
+        self._turns, self._modules = PromptTurns(), ImportedModules()
         self._began = perf_counter()
         self._report_due = self._began + _FIRST_REPORT_SECONDS
         self._seconds_in_children = 0.0
@@ -114,7 +115,9 @@ class ScriptSampler:
                     self._turns.restore()
 
     def _send(self, fields: dict[str, Any]) -> None:
+        # Also the modules that no sample met, since a comparison shows what changed in them.
         paths = dict(NAMED_FILES)
+        paths |= {each.name: each.path for each in self._modules if each.name not in paths}
         for name, path in paths.items():
             self.sources.send(name, path)
         self.sources.add_texts(fields["lines"][:_LINES_WITH_TEXT], paths)

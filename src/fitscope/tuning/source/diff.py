@@ -6,7 +6,7 @@ import os
 import re
 
 from fitscope.masking.recognition import find_secrets
-from fitscope.probe.overrides.for_tuning.files_read import CONFIG_SUFFIXES
+from fitscope.probe.lines.user_files import CONFIG_SUFFIXES
 
 _NEEDS_ESCAPE = re.compile(rb'["\\\x00-\x1f\x7f]')
 _NO_NEWLINE = b"\n\\ No newline at end of file\n"

@@ -1,0 +1,83 @@
+"""Two commits of one project, from the command to the comparison."""
+
+import json
+
+from benchmarks.server import FITSCOPE
+from fitscope.journal.reader import read_events
+from tests.support.lab import Lab
+from tests.support.repositories import Repo
+
+TRAIN = """\
+import json, pathlib, sys
+from pipeline import loader
+for name in sys.argv[1:]:
+    pathlib.Path(name).read_bytes()
+pathlib.Path("used.yaml").write_text("a: 1")
+pathlib.Path("used.yaml").read_text()
+json.load(open("data/sample.json")), open("secrets.yaml").read(), open("large.yaml").read()
+sum(range(3_000_000))
+"""
+FILES = {
+    "train.py": TRAIN,
+    "pipeline/loader.py": "WORKERS = 1\n",
+    "base.yaml": "train:\n  lr: 0.1\n  cache: false\npassword: hunter2\n",
+    "data/sample.json": '{"patient": "x"}',
+    "secrets.yaml": "a: b",
+    "large.yaml": "#" * 40_000,
+}
+
+
+def deliver(lab, desk):
+    for journal in desk.home.glob("outbox/*/journal.jsonl"):
+        events = [(number, event.model_dump()) for number, event in read_events(journal)]
+        lab.post(f"/runs/{journal.parent.name}/attempts/1/events", {"after": 0, "events": events})
+
+
+def test_commits_config_keys_and_source_are_shown(desk, tmp_path):
+    repo, runs = Repo(tmp_path / "garments", FILES), []
+
+    def run(*options, **variables):
+        command = (FITSCOPE, "run", "--json", "-", *options, "train.py", "base.yaml")
+        ended = desk.call(*command, cwd=repo.root, env=desk.environment | variables)
+        runs.append(json.loads(ended.stdout))
+
+    first = repo.git("rev-parse", "HEAD")
+    run("--name", "before", "--tag", "a,b", "--tag", "c", "--note", "Slow.")
+    repo.git("switch", "--create", "fix")
+    second = repo.commit({"pipeline/loader.py": "WORKERS = 4\n"})
+    (repo.root / "base.yaml").write_text("train:\r\n  lr: 0.1\r\n  cache: true\r\nnew: 1", "utf-16")
+    run("--name", "after", SLURM_JOB_ID="91", SLURM_ARRAY_JOB_ID="88", SLURM_ARRAY_TASK_ID="3")
+
+    before, after = runs
+    labels = [before[name] for name in ("name", "script", "tags", "note")]
+    assert labels == ["before", "train.py", ["a", "b", "c"], "Slow."]
+    assert [before["origin"][name] for name in ("commit", "branch", "dirty")] == [
+        first,
+        "main",
+        False,
+    ]
+    assert [after["origin"][name] for name in ("commit", "dirty", "slurm_job")] == [
+        second,
+        True,
+        "88_3",
+    ]
+    masked = FILES["base.yaml"].replace("hunter2", '"***"')
+    assert before["configs"] == [{"file": "base.yaml", "text": masked}]
+
+    deliver(lab := Lab(tmp_path / "server"), desk)
+    ids = [run["id"] for run in runs]
+    assert [run["id"] for run in lab.get("/runs", q=second[:7])["items"]] == ids[1:]
+    comparison = lab.get("/comparison/report.json", id=ids)["comparison"]
+    assert {each["name"]: each["values"] for each in comparison["differences"]} == {
+        "Commit": [first[:10], second[:10]],
+        "Uncommitted changes": ["no", "yes"],
+        "Branch": ["main", "fix"],
+        "train.cache (config)": ["false", "true"],
+        "password (config)": ["(masked)", "not set"],
+        "new (config)": ["not set", "1"],
+    }
+    assert all(each["expected"] for each in comparison["differences"])
+    ((change,),) = (each["files"] for each in comparison["code"])
+    assert change["diff"].endswith("b/pipeline/loader.py\n@@ -1 +1 @@\n-WORKERS = 1\n+WORKERS = 4")
+    page = lab.http.get("/compare", params={"id": ids}).text
+    assert '<span class="added">+WORKERS = 4</span>' in page

@@ -1,0 +1,68 @@
+import pytest
+
+from fitscope.masking.config_text import hide_in_config
+from fitscope.runs.config_keys import flatten
+
+CONFIGS = {
+    "a.yaml": """\
+lr: 0.001  # found by hand
+pad_token: "[PAD]"
+password: correct SECRET horse
+# token: oldSECRET
+wandb: {project: cats, api_key: SECRET99}
+db: postgres://ada:SECRET77@db.example.com/x
+credentials:
+  user: SECRET
+  more:
+    - SECRET
+api_keys:
+- SECRET
+private_key: |
+  SECRET
+  SECRET: SECRET
+model:
+  depth: 50
+""".replace("  SECRET: SECRET", "  abc/SECRET=="),
+    "a.json": """{
+  "lr": 0.001,
+  "token": "SECRET",
+  "passcode": 7654321,
+  "auth": {
+    "user": "SECRET",
+    "scopes": ["SECRET"]
+  },
+  "model": {"depth": 50}
+}""",
+    "b.json": '{"lr": 0.001, "hub": {"token": "SECRET1"}, "model": {"depth": 50}}',
+    "a.toml": '''\
+lr = 0.001
+secret = """
+SECRET
+"""
+[credentials]
+user = "SECRET"
+[model]
+depth = 50
+''',
+    "a.ini": "[DEFAULT]\nlr = 0.001\n[db]\npassword = my SECRET\n[model]\ndepth: 50\n",
+}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_secrets_are_masked_and_the_other_keys_still_read(name):
+    masked = hide_in_config(CONFIGS[name])
+    assert "SECRET" not in masked
+    assert "7654321" not in masked
+    keys = flatten(name, masked)
+    assert (keys.get("lr") or keys["DEFAULT.lr"], keys["model.depth"]) == ("0.001", "50")
+    assert hide_in_config(masked) == masked
+
+
+def test_a_config_without_secrets_is_unchanged():
+    text = "pad_token: <pad>\nmax_tokens: 512\nsort_key: length\nfilters: [16, 32]\nurl: http://a.b/c\n"
+    assert hide_in_config(text) == text
+
+
+def test_aliases_cannot_swell_a_config():
+    levels = "".join(f"l{n}: &l{n} [*l{n - 1}, *l{n - 1}, *l{n - 1}]\n" for n in range(1, 40))
+    assert len(flatten("a.yaml", f"l0: &l0 [x]\n{levels}")) == 1000

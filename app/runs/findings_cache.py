@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, select, update
 from fitscope.app.context import Context
 from fitscope.app.runs import run_queries
 from fitscope.app.runs.rules_edition import rules_edition
+from fitscope.app.search import search_text
 from fitscope.app.store.tables import JobRow, RunRow
 from fitscope.schemas import ACTIVE
 
@@ -66,3 +67,5 @@ class Judging:
                 row.judgement = judgement
                 is_final = seen == (row.status, row.heard_at) and row.status not in ACTIVE
                 row.judged_by = rules_edition() if is_final else None
+                if is_final:  # An earlier version may have searched by fewer words.
+                    search_text.refresh(session, [row])

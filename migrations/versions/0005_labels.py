@@ -21,6 +21,7 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("epoch_seconds", sa.Double()))
     op.add_column("runs", sa.Column("samples_per_second", sa.Double()))
     _fill_figures()
+    _fill_projects()
     for name in ("ended_at", "batch_size", "epoch_seconds", "samples_per_second"):
         op.create_index(op.f(f"ix_runs_{name}_key"), "runs", [name, "key"])
     unanswered = sa.text("answer IS NULL")
@@ -86,5 +87,17 @@ def _fill_figures() -> None:
                 "samples_per_second": timing.get("samples_per_second"),
             }
         )
+    if changes:
+        op.get_bind().execute(runs.update().where(runs.c.key == sa.bindparam("run")), changes)
+
+
+def _fill_projects() -> None:
+    attempts = sa.table("attempts", sa.column("run_key", INTEGER), sa.column("environment", OBJECT))
+    runs = sa.table("runs", sa.column("key", INTEGER), sa.column("origin", OBJECT))
+    changes = [
+        {"run": key, "origin": {"project": project[:300]}}
+        for key, environment in op.get_bind().execute(sa.select(attempts))
+        if isinstance(project := environment.get("project"), str)
+    ]
     if changes:
         op.get_bind().execute(runs.update().where(runs.c.key == sa.bindparam("run")), changes)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TextIO
 
 from fitscope.cli.output_files import report_stream, write_text
 from fitscope.cli.printing.jobs_and_runs import print_comparison
-from fitscope.comparison import ComparedRuns, WholeJob
+from fitscope.comparison import ComparedRuns, Comparison, WholeJob
 from fitscope.errors import FitscopeError
 from fitscope.runs.series import Series
 from fitscope.terminal import plain
@@ -25,6 +26,8 @@ def report_comparison(
     """A file that cannot be written does not cost the others."""
     stream = report_stream(*files.values())
     print_comparison(result.comparison, stream, with_verdict=with_verdict)
+    if not isinstance(result, WholeJob):
+        _print_differences(result.comparison, stream)
     for line in last_lines:
         print(plain(line), file=stream)
     faults = []
@@ -36,6 +39,19 @@ def report_comparison(
             faults.append(str(error))
     if faults:
         raise FitscopeError(" ".join(faults))
+
+
+def _print_differences(comparison: Comparison, stream: TextIO) -> None:
+    lines = [
+        f"  {each.name}: {' → '.join(dict.fromkeys(each.values))}"
+        for each in comparison.differences
+        if each.expected  # The others are in a warning.
+    ]
+    for changes in comparison.code:
+        lines += [f"  {each.file}: {each.remark}" for each in changes.files if each.remark]
+        lines += [line for each in changes.files if each.diff for line in each.diff.split("\n")]
+    if lines:
+        print("What differs:", *map(plain, lines), "", sep="\n", file=stream)
 
 
 def _text(result: WholeJob | ComparedRuns, form: str, samples: Mapping[str, Series]) -> str:

@@ -70,10 +70,10 @@ def test_unreadable_usage_is_unknown(quota_of):
 
 
 def test_the_allowance_is_the_tighter_of_quota_and_affinity(monkeypatch, tmp_path):
-    monkeypatch.setattr(cpu, "find_quota", lambda: Quota(0.5, tmp_path, tmp_path))
+    monkeypatch.setattr(cpu, "find_quota", lambda pid: Quota(0.5, tmp_path, tmp_path))
     assert cpu.find_allowance().cores == 0.5
 
-    monkeypatch.setattr(cpu, "find_quota", lambda: Quota(100_000, tmp_path, tmp_path))
+    monkeypatch.setattr(cpu, "find_quota", lambda pid: Quota(100_000, tmp_path, tmp_path))
     original = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(original)})
     try:

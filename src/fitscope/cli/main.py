@@ -10,6 +10,7 @@ import typer
 from fitscope import __version__
 from fitscope.cli.commands import (
     admin,
+    attach,
     compare,
     doctor,
     explain,
@@ -28,7 +29,7 @@ from fitscope.errors import FitscopeError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for group in (
-    *(serve_and_worker, run, sync, doctor, explain),
+    *(serve_and_worker, run, attach, sync, doctor, explain),
     *(sweep, compare, tune, prove, latency),
     *(submit_and_follow, stored_results, label, admin),
 ):

@@ -38,6 +38,7 @@ def write_manual() -> str:
 def _describe_use(rule: Rule) -> str:
     kinds = {
         "runs": rule.recording_checks,
+        "attached processes": rule.watch_checks,
         "logs": rule.log_checks,
         "checkups": rule.checkup_checks,
     }

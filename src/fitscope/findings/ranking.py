@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fitscope import units
-from fitscope.findings import log_remarks, summary
+from fitscope.findings import log_remarks, summary, watch_summary
 from fitscope.findings.catalogue import RULES
 from fitscope.findings.evidence.pasted_log import PastedLog
 from fitscope.findings.evidence.recorded_run import RecordedRun
 from fitscope.findings.evidence.trainings import list_trainings
+from fitscope.findings.evidence.watched_process import LEAST_SECONDS, WatchedProcess
 from fitscope.findings.evidence.whole_run import WholeRun
 from fitscope.findings.log_outlook import project_finish
 from fitscope.findings.outlook import look_ahead, split_time
@@ -45,6 +46,8 @@ class _Weighed(NamedTuple):
 def judge(run: Run, sources: Sequence[SourceFile] = ()) -> Judgement:
     if run.source == "log":
         return _judge_log(PastedLog(run))
+    if run.source == "attach":
+        return _judge_watch(WatchedProcess(run, sources))
     if run.overrides.latency:
         text = "This run times predictions, and does not train. Its job has the result."
         return Judgement(diagnosis=Diagnosis(summary=text))
@@ -102,6 +105,36 @@ def _judge_log(case: PastedLog) -> Judgement:
         unknowns=list(log_remarks.unknowns(case, ids, errors)),
     )
     return _conclude(ranked, diagnosis)
+
+
+def _judge_watch(case: WatchedProcess) -> Judgement:
+    ranked = _rank(
+        _weigh_in_watch(rule, hit, case)
+        for rule in (RULES if case.seconds >= LEAST_SECONDS else [])
+        for check in rule.watch_checks
+        if (hit := check(case))
+    )
+    first = next((each.hit for each in ranked if each.is_problem), None)
+    diagnosis = Diagnosis(
+        state="problem" if first else "not_enough_evidence",
+        summary=f"{first.title}." if first else watch_summary.without_problem(case),
+        whole_seconds=case.seconds or None,
+    )
+    return _conclude(ranked, diagnosis)
+
+
+def _weigh_in_watch(rule: Rule, hit: Hit, case: WatchedProcess) -> _Weighed:
+    seconds = hit.seconds
+    if hit.saves and case.pace:
+        seconds = sum(case.pace.parts[part] * min(1, each) for part, each in hit.saves.items())
+    if seconds is None:
+        return _weigh(rule, hit, None)
+    share = min(1, max(0, seconds) / case.seconds)
+    cost = f"about {percent(share)} of the time watched".replace("about under", "under")
+    title = hit.title.replace(SHARE, percent(share))
+    weighed = _weigh(rule, replace(hit, title=title, cost=cost.capitalize()), share)
+    weighed.finding.seconds = share * case.seconds
+    return weighed
 
 
 def rank_checkup(in_chain_order: Sequence[Found]) -> list[CheckupFinding]:

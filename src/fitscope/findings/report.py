@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from html import escape
 
 from fitscope import units
-from fitscope.findings import log_text
+from fitscope.findings import log_text, watch_summary
 from fitscope.probe.launch.notebook_cells import Cells
 from fitscope.recording.log_evidence import LogEvidence, Quote
+from fitscope.recording.watching import Watch
 from fitscope.schemas import Run
 from fitscope.schemas.findings import TIME_LABELS, Finding, Remark
 from fitscope.terminal import plain, wrap
@@ -100,6 +101,8 @@ def summarise(run: Run) -> Summary:
         state = f"is {run.status}"
     elif run.started_at and run.ended_at:
         state += f" after {units.duration(run.ended_at - run.started_at)}"
+    if watch := run.evidence.watch:
+        state = _describe_watch(run, watch) or state
     rows = [*_epoch_time(run), *_training(run), *_machine(run), *_diagnosis(run)]
     rows += [*_trainings(run), *_step_parts(run), *_costliest_lines(run), *_warnings(run)]
     if cells := run.evidence.cells:
@@ -107,6 +110,14 @@ def summarise(run: Run) -> Summary:
     title = f"fitscope: {run.name} {state} (run {run.id})"
     verdict = run.diagnosis.summary if run.attempt else None
     return Summary(title, rows, verdict=verdict, findings=run.findings)
+
+
+def _describe_watch(run: Run, watch: Watch) -> str | None:
+    """Its status is that of the watching, and says nothing of the training."""
+    if run.status != "succeeded":
+        return None
+    ending = "until it exited, with an unknown status" if watch.has_exited else "and left running"
+    return f"was watched for {units.duration(watch.seconds)}, {ending}"
 
 
 def _summarise_log(run: Run, log: LogEvidence) -> Summary:
@@ -198,6 +209,8 @@ def _machine(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def _diagnosis(run: Run) -> Iterator[tuple[str, str]]:
+    if run.evidence.watch and (shares := watch_summary.list_shares(run.evidence.watch)):
+        yield "Time", ", ".join(shares)
     times = run.diagnosis.time.model_dump()
     if times["fit_seconds"] or times["predict_seconds"]:
         spent = ((TIME_LABELS[name], seconds) for name, seconds in times.items() if seconds)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fitscope.findings.evidence.environment import Environment
 from fitscope.findings.evidence.pasted_log import PastedLog
 from fitscope.findings.evidence.recorded_run import Part, RecordedRun
+from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.recording.log_evidence import Quote
 from fitscope.recording.measurements import Place
 from fitscope.recording.step_parts import StepPart
@@ -60,6 +61,7 @@ class Hit:
 
 
 RecordingCheck = Callable[[RecordedRun], Hit | None]
+WatchCheck = Callable[[WatchedProcess], Hit | None]
 LogCheck = Callable[[PastedLog], Hit | None]
 CheckupCheck = Callable[[Environment], "Found | None"]
 
@@ -74,11 +76,17 @@ class Rule:
     hidden_by: tuple[str, ...] = ()
     """The problems that account for this one wholly."""
     recording_checks: list[RecordingCheck] = field(default_factory=list)
+    watch_checks: list[WatchCheck] = field(default_factory=list)
     log_checks: list[LogCheck] = field(default_factory=list)
     checkup_checks: list[CheckupCheck] = field(default_factory=list)
 
     def on_recording(self, check: RecordingCheck) -> RecordingCheck:
         self.recording_checks.append(check)
+        return check
+
+    def on_watch(self, check: WatchCheck) -> WatchCheck:
+        """For a process that `fitscope attach` watched. Its costs are of the time watched."""
+        self.watch_checks.append(check)
         return check
 
     def on_log(self, check: LogCheck) -> LogCheck:

@@ -32,10 +32,10 @@ class Quota:
             return None
 
 
-def find_quota(root: Path = Path("/")) -> Quota | None:
-    """The tightest quota on this process's group or any above it, in cgroup v1 or v2."""
+def find_quota(root: Path = Path("/"), pid: int | None = None) -> Quota | None:
+    """The tightest quota on a process's group or any above it, in cgroup v1 or v2."""
     try:
-        lines = (root / "proc/self/cgroup").read_text().splitlines()
+        lines = (root / f"proc/{pid or 'self'}/cgroup").read_text().splitlines()
     except (OSError, ValueError):
         return None
     groups = {

@@ -23,11 +23,12 @@ class Allowance:
         return self.quota.cores if self.quota else len(self.cpus)
 
 
-def find_allowance() -> Allowance:
+def find_allowance(pid: int | None = None) -> Allowance:
+    """By default, this process's."""
     cpus = frozenset(range(os.cpu_count() or 1))
     with suppress(AttributeError, OSError, psutil.Error):  # macOS has no affinity.
-        cpus = frozenset(psutil.Process().cpu_affinity() or cpus)
-    quota = find_quota()
+        cpus = frozenset(psutil.Process(pid).cpu_affinity() or cpus)
+    quota = find_quota(pid=pid)
     return Allowance(cpus, quota if quota and quota.cores < len(cpus) else None)
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 import psutil
 
 from fitscope.hardware import nvml
-from fitscope.hardware.cpu import cpu_name, find_allowance
+from fitscope.hardware.cpu import Allowance, cpu_name, find_allowance
 from fitscope.hardware.visibility import select_visible
 
 _NEXT_STEPS: dict[int, str] = {
@@ -38,9 +38,9 @@ class Inventory:
     gpu_note: str | None  # Why there is no GPU, or why a card was left out.
 
 
-def discover(host_id: str) -> Inventory:
+def discover(host_id: str, allowance: Allowance | None = None) -> Inventory:
     """List this machine's devices. Trouble with a GPU becomes a note, never an exception."""
-    cpu = _describe_cpu(host_id)
+    cpu = _describe_cpu(host_id, allowance or find_allowance())
     try:
         gpus, notes = _find_gpus(host_id)
     except nvml.DriverError as error:
@@ -56,7 +56,7 @@ def default_host_id() -> str:
     return slug.strip("-")[:40].rstrip("-") or "host"
 
 
-def _describe_cpu(host_id: str) -> Device:
+def _describe_cpu(host_id: str, allowance: Allowance) -> Device:
     memory = physical_cores = top_mhz = None
     with suppress(Exception):  # Sandboxes hide parts of /proc and /sys in many ways.
         memory = psutil.virtual_memory().total
@@ -65,7 +65,6 @@ def _describe_cpu(host_id: str) -> Device:
     with suppress(Exception):
         clock = psutil.cpu_freq()
         top_mhz = (clock and clock.max) or None
-    allowance = find_allowance()
     return Device(
         id=f"{host_id}-cpu",
         kind="cpu",

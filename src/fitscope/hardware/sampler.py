@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from fitscope.hardware.cpu import find_allowance
+from fitscope.hardware.cpu import Allowance, find_allowance
 from fitscope.hardware.gpu import GpuReader, GpuReading
 from fitscope.hardware.gpu_processes import GpuProcess
 from fitscope.hardware.host import HostReader
@@ -40,8 +40,13 @@ class Sampler:
     True
     """
 
-    def __init__(self, gpu_uuids: Sequence[str] = (), pid: int | None = None) -> None:
-        allowance = find_allowance()
+    def __init__(
+        self,
+        gpu_uuids: Sequence[str] = (),
+        pid: int | None = None,
+        allowance: Allowance | None = None,
+    ) -> None:
+        allowance = allowance or find_allowance()
         self._host = HostReader(allowance)
         self._tree = None if pid is None else ProcessTree(pid, allowance.cores)
         owns = self._tree.owns if self._tree else None

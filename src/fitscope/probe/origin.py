@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,12 @@ _BUILT_INS = Path(__file__).resolve().parents[1] / "workloads"
 
 def describe_origin(script: str | Path | None) -> dict[str, Any]:
     """For the run's environment. With no script file, it is of the working folder."""
+    job = describe_slurm_job(os.environ)
     try:
         folder = Path(os.path.realpath(script)).parent if script else Path.cwd()
     except OSError:  # The working folder was deleted.
-        return _slurm_job()
-    return _slurm_job() | ({} if folder.is_relative_to(_BUILT_INS) else describe_folder(folder))
+        return job
+    return job | ({} if folder.is_relative_to(_BUILT_INS) else describe_folder(folder))
 
 
 def describe_folder(folder: Path) -> dict[str, Any]:
@@ -36,24 +38,24 @@ def describe_folder(folder: Path) -> dict[str, Any]:
 
 def _place_in_repository(root: Path, folder: Path) -> str | None:
     """The same in every clone, so that a history goes on across machines and CI's checkouts."""
-    if origin := _ACCESS.sub("", _ask_git(root, "config", "--local", "remote.origin.url") or ""):
+    if origin := _ACCESS.sub("", ask_git(root, "config", "--local", "remote.origin.url") or ""):
         return f"{origin.replace(':', '/')}\n{folder.relative_to(root).as_posix()}"
     return None
 
 
 def _state_of_repository(root: Path) -> dict[str, Any]:
     """Untracked files do not make it dirty, as for `git describe`: most are data and results."""
-    if not (commit := _ask_git(root, "rev-parse", "--verify", "--quiet", "HEAD")):
+    if not (commit := ask_git(root, "rev-parse", "--verify", "--quiet", "HEAD")):
         return {}
-    changes = _ask_git(root, "status", "--porcelain", "--untracked-files=no")
+    changes = ask_git(root, "status", "--porcelain", "--untracked-files=no")
     return {
         "commit": commit,
-        "branch": _ask_git(root, "symbolic-ref", "--short", "--quiet", "HEAD"),
+        "branch": ask_git(root, "symbolic-ref", "--short", "--quiet", "HEAD"),
         "dirty": None if changes is None else bool(changes),
     }
 
 
-def _ask_git(root: Path, *question: str) -> str | None:
+def ask_git(root: Path, *question: str) -> str | None:
     with suppress(OSError, subprocess.SubprocessError):
         asked = subprocess.run(
             ["git", "--no-optional-locks", "-C", str(root), *question],
@@ -66,8 +68,8 @@ def _ask_git(root: Path, *question: str) -> str | None:
     return None
 
 
-def _slurm_job() -> dict[str, Any]:
+def describe_slurm_job(variables: Mapping[str, str]) -> dict[str, Any]:
     """As `squeue` shows it, which for a task of an array is not its own id."""
-    array, task = os.getenv("SLURM_ARRAY_JOB_ID"), os.getenv("SLURM_ARRAY_TASK_ID")
-    job = f"{array}_{task}" if array and task else os.getenv("SLURM_JOB_ID")
-    return {"slurm_job": job, "slurm_name": os.getenv("SLURM_JOB_NAME")} if job else {}
+    array, task = variables.get("SLURM_ARRAY_JOB_ID"), variables.get("SLURM_ARRAY_TASK_ID")
+    job = f"{array}_{task}" if array and task else variables.get("SLURM_JOB_ID")
+    return {"slurm_job": job, "slurm_name": variables.get("SLURM_JOB_NAME")} if job else {}

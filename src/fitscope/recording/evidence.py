@@ -13,6 +13,7 @@ from fitscope.recording.script_profile import LineSummary
 from fitscope.recording.step_parts import StepParts
 from fitscope.recording.tuning import CompilePlace, FileRead, Patch, Preparation, TrialStart
 from fitscope.recording.values import Count, Ordinal, Record, Seconds, Text, UnixTime
+from fitscope.recording.watching import Watch
 
 
 class Calibration(Record):
@@ -177,6 +178,8 @@ class Evidence(Record):
     checkup: Checkup | None = None
     """The doctor's, for a run that did not get its GPU."""
     log: LogEvidence | None = None
+    watch: Watch | None = None
+    """What `fitscope attach` saw."""
     latency: Latency | None = None
     cells: NotebookCells | None = None
     compile_places: list[CompilePlace] | None = None

@@ -5,6 +5,8 @@ that set-up counts as the cost, and at most 0.25 s of it for each call. In a run
 of a call by the device's calibration, or half of one by an estimate from the training step. Each
 line that calls it is counted apart. In a log, the calls are counted from
 their progress bars.
+
+In an attached process, the set-up is seen ten times or more, and takes longer than the model.
 """
 
 import math
@@ -12,6 +14,7 @@ import math
 from fitscope import units
 from fitscope.findings.evidence.pasted_log import PastedLog
 from fitscope.findings.evidence.recorded_run import RecordedRun
+from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.findings.evidence.whole_run import WholeRun
 from fitscope.findings.rule import NOTE_SHARE, Hit, Rule, describe_place, percent
 from fitscope.recording.measurements import Calls, CallSite
@@ -113,3 +116,22 @@ def check_log(case: PastedLog) -> Hit | None:
         code=f"model.{_ONE_BATCH_METHODS['predict']}",
         lines=bars.lines,
     )
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    for setup in case.recurring("set_up", _FEWEST_CALLS):
+        method = setup.name or ""
+        whole = sum(each.seconds for each in case.activities("predict") if each.name == method)
+        if whole and setup.seconds >= max(NOTE_SHARE * case.seconds, whole / 2):
+            where = f" at {describe_place(setup.place)}" if setup.place else ""
+            return Hit(
+                f"{method} is called in a loop, and most of each call is overhead",
+                f"It was called again and again{where}. Setting those calls up took "
+                f"{case.of_watch(setup.seconds)}.",
+                _FIX,
+                seconds=setup.seconds,
+                code=f"model.{_ONE_BATCH_METHODS[method]}",
+                place=setup.place,
+            )
+    return None

@@ -3,12 +3,16 @@
 In a run, each callback is timed by its class name, and those that take 4% of an epoch or more are
 counted. In a log, Keras warns of a slow callback. That warning rests on five batches, so it counts
 only if the whole epoch's step time confirms it.
+
+In an attached process, a callback must be seen to begin three times, so that the watch spans more
+than the end of one epoch.
 """
 
 from fitscope import units
 from fitscope.findings.evidence.log_signs import to_number
 from fitscope.findings.evidence.pasted_log import PastedLog
 from fitscope.findings.evidence.recorded_run import RecordedRun
+from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.findings.rule import NOTE_SHARE, SHARE, Hit, Rule, describe_place
 from fitscope.recording.measurements import Place
 from fitscope.schemas.findings import Edit
@@ -117,3 +121,22 @@ def check_log(case: PastedLog) -> Hit | None:
                 share=min(hook, step - (batch or 0)) / step,
             )
     return None
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    slow = next(iter(case.recurring("callback")), None)
+    if slow is None or slow.seconds < NOTE_SHARE * case.seconds:
+        return None
+    name = slow.name or ""
+    fix, edit = _advice(case, name)
+    own_line = None if case.script.call_at(slow.place, "fit") else slow.place
+    return Hit(
+        f"The callback {name} takes {SHARE} of the time",
+        f"It ran for {case.of_watch(slow.seconds)}."
+        + (f" Its costliest line is {describe_place(own_line)}." if own_line else ""),
+        fix,
+        seconds=slow.seconds,
+        edit=edit,
+        place=own_line or case.script.first_call(name) or slow.place,
+    )

@@ -3,11 +3,14 @@
 A usual validation split costs 15% of the training's own time, so the finding's cost is only the
 part beyond that. It must take a second: in the whole of a run, or in each epoch of a log, whose
 times are rounded.
+
+In an attached process, it must be seen to begin three times.
 """
 
 from fitscope import units
 from fitscope.findings.evidence.pasted_log import PastedLog
 from fitscope.findings.evidence.recorded_run import RecordedRun
+from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.findings.evidence.whole_run import WholeRun
 from fitscope.findings.rule import Hit, Rule
 
@@ -18,6 +21,9 @@ _LEAST_SECONDS = 1
 _TITLE = "Validation takes much of each epoch"
 _WATCH_VALIDATION = {"EarlyStopping", "ModelCheckpoint", "ReduceLROnPlateau"}
 _LARGER_BATCHES = "Validate in larger batches, which changes no result."
+_GENERAL_FIX = (
+    f"{_LARGER_BATCHES} Or validate on less data, or with validation_freq every few epochs."
+)
 
 RULE = Rule("validation-heavy")
 
@@ -89,7 +95,7 @@ def check_log(case: PastedLog) -> Hit | None:
         _TITLE,
         f"Judging by the progress bar, about {units.duration(seconds)} of an epoch's "
         f"{units.duration(epoch)} come after the last training step.",
-        f"{_LARGER_BATCHES} Or validate on less data, or with validation_freq every few epochs.",
+        _GENERAL_FIX,
         share=_excess(seconds, epoch) / epoch,
         lines=case.epoch_lines[1:],
     )
@@ -97,3 +103,17 @@ def check_log(case: PastedLog) -> Hit | None:
 
 def _excess(seconds: float, epoch_seconds: float) -> float:
     return seconds - _USUAL_SHARE_OF_TRAINING * (epoch_seconds - seconds)
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    found = next(iter(case.recurring("validation")), None)
+    if found is None or found.seconds < _HEAVY * case.seconds:
+        return None
+    return Hit(
+        _TITLE,
+        f"It took {case.of_watch(found.seconds)}.",
+        _GENERAL_FIX,
+        seconds=_excess(found.seconds, case.seconds),
+        place=found.place,
+    )

@@ -11,14 +11,19 @@ it should.
 In a log, the GPU is idle in half of the `nvidia-smi` readings or more, with bursts of work between
 them. Or the first epoch takes two minutes longer than the others, and compiling does not explain
 it.
+
+In an attached process, the training's thread spends a quarter of its time fetching batches, or half
+if none of the loader's code is in Python. Where TensorFlow fetches inside the step, it is reported
+when a generator, or a `py_function` that is not parallel, works for 90% of the model's time.
 """
 
 from fitscope import units
 from fitscope.findings.evidence.pasted_log import IDLE_PERCENT, PastedLog
 from fitscope.findings.evidence.recorded_run import Pace, Part, RecordedRun
+from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.findings.feeding.loader_advice import advise, find_culprit, mostly_waits
 from fitscope.findings.feeding.shuffle_buffer import filling_stage
-from fitscope.findings.rule import NOTE_SHARE, SHARE, Hit, Rule, percent
+from fitscope.findings.rule import NOTE_SHARE, SHARE, Harm, Hit, Rule, describe_place, percent
 
 # In fetches as the device was calibrated. A CPU's are slowed by the step's own threads.
 _USUAL_FETCHES_ON_CPU, _USUAL_FETCHES_ON_GPU = 3, 2
@@ -29,6 +34,11 @@ _BUSY_LOADER = 0.6
 _IDLE_LOADER = 0.05
 _USUAL_EFFICIENCY = 0.25
 _BURST_PERCENT = 25
+_WATCHED_WAIT, _FULL_LOADER = 0.25, 0.9
+_WATCHED_FIX = (
+    "Do once what is the same in every epoch, such as reading and decoding files, and keep the "
+    "result. Load the rest in parallel and ahead of the step. `fitscope tune` tries these."
+)
 # Compiling seldom takes this long, and XLA says so when it does.
 _BEYOND_COMPILING_SECONDS = 120
 _ALSO_IDLE_THE_GPU = ("shuffle-buffer", "slow-callback")
@@ -168,4 +178,40 @@ def slow_first_epoch(case: PastedLog) -> Hit | None:
         share=share,
         cost=f"{percent(share).capitalize()} of the planned training, once",
         hidden_by=_ALSO_IDLE_THE_GPU,
+    )
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    fetches, loaders = case.activities("input"), case.activities("loader", "mapped")
+    waited, working = case.seconds_in("input"), case.seconds_in("input", "step")
+    # Workers run outside the generator, which then only waits for them.
+    lines = (e for e in (case.lines.lines if case.lines else []) if e.in_background)
+    line = next((each for each in lines if each.seconds >= waited / 4), None)
+    place = line.place if line else next((e.place for e in fetches if e.place), None)
+    evidence = f"Its costliest line is {describe_place(place)}." if line and place else ""
+    least = _WATCHED_WAIT if loaders else 2 * _WATCHED_WAIT
+    if case.recurring("input") and case.activities("step") and waited >= least * working:
+        return Hit(
+            f"Training waits for its data for {SHARE} of the time",
+            f"It was fetching batches for {case.of_watch(waited)}. {evidence}".strip(),
+            _WATCHED_FIX,
+            seconds=case.beside_the_device(waited),
+            place=place,
+        )
+    if any(each.name == "tf.data" for each in case.recurring("input")):
+        return None  # The fetch is outside the step, and its wait was short.
+    if case.script.calls_with("num_parallel_calls"):
+        loaders = case.activities("loader")
+    model, loading = case.seconds_in("model"), max((each.seconds for each in loaders), default=0)
+    is_device_full = (case.own_gpu_share or 0) >= _FULL_LOADER
+    if is_device_full or working < case.seconds / 4 or loading < _FULL_LOADER * model:
+        return None
+    return Hit(
+        "The loader is hardly ever idle, so it sets the training's pace",
+        f"It worked for {case.of_watch(loading)}. {evidence}".strip(),
+        _WATCHED_FIX,
+        seconds=case.beside_the_device(working) if case.own_gpu_share else None,
+        harm=Harm.SLOWER,
+        place=line.place if line else loaders[0].place,
     )

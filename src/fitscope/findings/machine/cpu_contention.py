@@ -17,6 +17,7 @@ _MOST_WAIT_PER_WORK = 2
 RULE = Rule("cpu-contention")
 
 
+@RULE.on_watch
 @RULE.on_recording
 def check_recording(case: RecordedRun) -> Hit | None:
     if not (case.pace and case.has_load and (others := others_percent(case.run))):

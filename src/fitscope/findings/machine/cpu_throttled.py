@@ -17,6 +17,7 @@ _MOST_QUOTA_GAIN = 0.75
 RULE = Rule("cpu-throttled", follows=("thread-count",))
 
 
+@RULE.on_watch
 @RULE.on_recording
 def check_recording(case: RecordedRun) -> Hit | None:
     if not case.pace or not case.has_load:

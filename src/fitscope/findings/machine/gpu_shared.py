@@ -18,6 +18,7 @@ from fitscope.runs.disturbance import shared_gpu_time, was_card_idle
 RULE = Rule("gpu-shared")
 
 
+@RULE.on_watch
 @RULE.on_recording
 def check_recording(case: RecordedRun) -> Hit | None:
     load = case.load

@@ -19,6 +19,7 @@ _FIX = "Check its fans, the airflow and its power supply."
 RULE = Rule("gpu-throttled")
 
 
+@RULE.on_watch
 @RULE.on_recording
 def check_recording(case: RecordedRun) -> Hit | None:
     load = case.load

@@ -3,16 +3,25 @@
 It must grow by 50 MiB or more over five or more epochs, without levelling off. It is a problem when
 that would fill the machine before the planned epochs end, and the share is then that of the epochs
 that would not run.
+
+In an attached process, it must grow as much over a minute or more of training. It is then a note,
+since the time that the training still needs is not known.
 """
 
 from fitscope import units
 from fitscope.findings.evidence.recorded_run import RecordedRun
-from fitscope.findings.over_time.trend import rises_steadily
+from fitscope.findings.evidence.watched_process import WatchedProcess
+from fitscope.findings.over_time.trend import early_and_late, rises_steadily
 from fitscope.findings.rule import Hit, Rule, percent
 
 _LEAST_BYTES = 50 * 2**20
 _FEWEST_EPOCHS = 5
 _FULL = 0.9
+_LEAST_WATCH_SECONDS = 60
+_FIX = (
+    "Look for batches, predictions or models that are kept in a list. In a loop that builds "
+    "models, call keras.backend.clear_session() before each new one."
+)
 
 RULE = Rule("memory-growth")
 
@@ -44,8 +53,30 @@ def check_recording(case: RecordedRun) -> Hit | None:
     return Hit(
         "Memory grows with every epoch",
         evidence,
-        "Look for batches, predictions or models that are kept in a list. In a loop that builds "
-        "models, call keras.backend.clear_session() before each new one.",
+        _FIX,
         share=share,
         cost=cost,
+    )
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    if not (points := case.watch.memory):
+        return None
+    seconds, sizes = points[-1][0] - points[0][0], [size for _, size in points]
+    early, late = early_and_late(sizes)
+    if seconds < _LEAST_WATCH_SECONDS or late - early < _LEAST_BYTES or not rises_steadily(sizes):
+        return None
+    evidence = (
+        f"It went from {units.size(sizes[0])} to {units.size(sizes[-1])} in "
+        f"{units.duration(seconds)}."
+    )
+    if (memory := case.hardware("cpu", "memory_bytes")) and sizes[-1] > sizes[0]:
+        left = max(0, _FULL * memory - sizes[-1]) * seconds / (sizes[-1] - sizes[0])
+        evidence += f" At that rate the machine is full in {units.rough_duration(left)}."
+    return Hit(
+        "Memory keeps growing",
+        f"{evidence} A cache that is still being filled looks the same.",
+        _FIX,
+        cost="It has cost no time yet",
     )

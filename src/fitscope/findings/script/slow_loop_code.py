@@ -3,13 +3,17 @@
 In a hand-written loop, these are the lines that call no framework, those that fetch a batch,
 and eager TensorFlow operations beside a compiled step.
 It is judged as `slow-preparation` is.
+
+In an attached process, lines that call no framework take a quarter of the time, and take turns with
+the model's step ten times or more.
 """
 
 import re
 
 from fitscope.findings.evidence.recorded_run import RecordedRun
+from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.findings.evidence.whole_run import WholeRun
-from fitscope.findings.rule import SHARE, Hit, Rule
+from fitscope.findings.rule import SHARE, Hit, Rule, describe_place
 from fitscope.findings.script.costly_lines import find_costly_lines
 from fitscope.recording.script_profile import LineTime
 
@@ -23,6 +27,8 @@ _FETCH = re.compile(r"(Iterator|Loader\w*|Dataset\w*)\.|save|_img")
 _NATIVE_CALL = re.compile(
     r"\b(torch|jnp|jax|F)\.|\.(item|cpu|numpy|block_until_ready)\(|\b(float|print)\(|@"
 )
+_FEWEST_TURNS = 10
+_HOIST = "Move what is the same in each turn to before the loop, and log or save less often."
 
 RULE = Rule("slow-loop-code")
 
@@ -47,7 +53,7 @@ def between_steps(case: RecordedRun) -> Hit | None:
         case,
         seconds_of,
         f"The loop's own code, outside the model's step, takes {SHARE} of the run",
-        "Move what is the same in each turn to before the loop, and log or save less often.",
+        _HOIST,
         scale=1 + WholeRun(case).future_seconds / (in_loops or 1),
         is_repeated=True,
     )
@@ -70,3 +76,19 @@ def _is_outside_step(line: LineTime, case: RecordedRun) -> bool:
         return not _FRAMEWORK.match(line.library) or bool(_FETCH.search(line.library))
     is_in_model = line.function in ("forward", "call")
     return case.backend == "tensorflow" or not (is_in_model or _NATIVE_CALL.search(line.text or ""))
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    own = next(iter(case.recurring("own_code", _FEWEST_TURNS)), None)
+    if not (own and own.place and case.recurring("step", _FEWEST_TURNS)):
+        return None
+    if own.seconds < case.seconds / 4:
+        return None
+    return Hit(
+        f"The loop's own code, outside the model's step, takes {SHARE} of the time",
+        f"It took {case.of_watch(own.seconds)}. Its costliest line is {describe_place(own.place)}.",
+        _HOIST,
+        seconds=case.beside_the_device(own.seconds),
+        place=own.place,
+    )

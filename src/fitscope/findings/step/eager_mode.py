@@ -4,12 +4,16 @@ The cause is `run_eagerly=True`, `tf.config.run_functions_eagerly`, JAX without 
 hand-written step that is not under `tf.function` or `jax.jit`. In a run,
 the cost is estimated from the device's calibrated cost of eager mode for each trainable variable.
 PyTorch is always eager, and is not checked. In a log, tf.data warns of it.
+
+In an attached process, the stacks show gradients being taken outside any compiled function. The
+cost is the step's time in Python, between its operations.
 """
 
 from fitscope import units
 from fitscope.findings.evidence.pasted_log import PastedLog
 from fitscope.findings.evidence.recorded_run import RecordedRun
-from fitscope.findings.rule import Harm, Hit, Rule
+from fitscope.findings.evidence.watched_process import WatchedProcess
+from fitscope.findings.rule import NOTE_SHARE, Harm, Hit, Rule
 
 _CAUSE = r"(run_eagerly\s*=\s*|run_functions_eagerly\(\s*)True"
 _MOST_GAIN = 0.9
@@ -88,4 +92,22 @@ def check_log(case: PastedLog) -> Hit | None:
         lines=case.signs.lines("eager"),
         harm=Harm.SLOWER,
         code="tf.config.run_functions_eagerly(False)",
+    )
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    gradient = next(iter(case.recurring("gradient")), None)
+    if gradient is None or (eager := case.seconds_in("eager")) < NOTE_SHARE * case.seconds:
+        return None
+    forced, overhead = case.script.line_with(_CAUSE), case.seconds_in("eager_overhead")
+    is_in_fit = forced or case.script.call_at(gradient.place, "fit")
+    return Hit(
+        _TITLE,
+        f"The step ran from Python for {case.of_watch(eager)}, and at least "
+        f"{units.duration(overhead)} of that was between its operations.",
+        _FIX if is_in_fit else "Put the step in a function, and compile that with @tf.function.",
+        seconds=overhead,
+        edit=case.script.substitute(forced, _CAUSE, r"\g<1>False"),
+        place=forced or gradient.place,
     )

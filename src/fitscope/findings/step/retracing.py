@@ -5,6 +5,9 @@ In a run, it is compiled six times or more for new shapes, or after each of four
 traces, and the finding names the argument that causes them. Fewer than ten compilations that all
 happen in the first epoch are a note, since a few fixed shapes are compiled only once. In a log,
 TensorFlow warns of it.
+
+In an attached process, tracing is seen to begin ten times or more. XLA's compiling under TensorFlow
+cannot be seen from outside.
 """
 
 from collections import Counter
@@ -12,6 +15,7 @@ from collections import Counter
 from fitscope import units
 from fitscope.findings.evidence.pasted_log import PastedLog
 from fitscope.findings.evidence.recorded_run import RecordedRun
+from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.findings.evidence.whole_run import WholeRun
 from fitscope.findings.rule import NOTE_SHARE, Harm, Hit, Rule, describe_place
 
@@ -164,4 +168,20 @@ def check_log(case: PastedLog) -> Hit | None:
         lines=case.signs.lines("retracing"),
         harm=Harm.SLOWER,
         spares_fit=is_predict,
+    )
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    tracing = next(iter(case.recurring("tracing", _MANY_COMPILATIONS)), None)
+    if tracing is None or tracing.seconds < NOTE_SHARE * case.seconds:
+        return None
+    return Hit(
+        "A compiled function is traced again and again",
+        f"Tracing began {tracing.times:,} times or more, and took "
+        f"{case.of_watch(tracing.seconds)}.",
+        "Make the function once, outside the loop, and give it tensors of one shape, and not "
+        "Python numbers. `fitscope run` names the argument that causes it.",
+        seconds=tracing.seconds,
+        place=tracing.place,
     )

@@ -6,10 +6,9 @@ import linecache
 import os
 import time
 import tokenize
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from fitscope.probe.launch import stand_ins
-from fitscope.probe.reporting.reporter import Reporter
 
 LARGEST_FILE_BYTES = 500_000
 _MOST_CHARACTERS = 2_000_000
@@ -22,10 +21,15 @@ class _Source(NamedTuple):
     reason: str | None = None
 
 
+class _Writer(Protocol):
+    def write(self, event_type: str, /, **fields: Any) -> object: ...
+
+
 class Sources:
-    def __init__(self, reporter: Reporter) -> None:
+    def __init__(self, reporter: _Writer, began_at: float | None = None) -> None:
+        """`began_at` is for a script that began earlier."""
         self._reporter = reporter
-        self._began_at = time.time()
+        self._began_at, self._is_late = began_at or time.time(), began_at is not None
         self._read: dict[str, _Source] = {}
         self._sent: set[str] = set()
 
@@ -53,7 +57,8 @@ class Sources:
             return _Source(None, "The run has more source than is kept.")
         try:
             facts = os.stat(path)
-            if facts.st_mtime > self._began_at:
+            # Over hours, a file may be replaced by one that keeps an older time, as rsync's do.
+            if (facts.st_ctime if self._is_late else facts.st_mtime) > self._began_at:
                 return _Source(None, _CHANGED)
             stand_in = stand_ins.CONTENTS.get(os.path.realpath(path))
             if (len(stand_in) if stand_in else facts.st_size) > LARGEST_FILE_BYTES:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from types import FrameType
 from typing import NamedTuple
 
 from fitscope.probe.capacity.own_time import OwnTime
-from fitscope.probe.frames import is_probe, module_of, script_frames
+from fitscope.probe.frames import module_of, script_frames
 from fitscope.probe.internals.tensorflow_runtime import AUTOGRAPH_PREFIX, before_autograph
 from fitscope.probe.places import Place, user_path
 
 IMPORT = "import"
+_IMPORTER = "importlib._bootstrap"
 _STEP_HOOKS = "fitscope.probe.unmarked.step_hooks"
-_DEEPEST = 24
+DEEPEST = 24
 _MOST_REMEMBERED = 10_000
 _OWN_WORK = OwnTime.report.__code__
 # Decorators' inner functions, which do not say what was called.
@@ -45,8 +47,8 @@ class StackReader:
                 self.is_traced |= frame.f_trace is not None
             elif not places:
                 called.append(frame)
-        if len(places) > _DEEPEST:
-            del places[_DEEPEST - 1 : -1]
+        if len(places) > DEEPEST:
+            del places[DEEPEST - 1 : -1]
         return Stack(tuple(places[::-1]), _library(called) if places else None, in_background)
 
     def _place_of(self, frame: FrameType) -> Place | None:
@@ -82,16 +84,27 @@ def waits_for_processes(stack: Stack) -> bool:
     return (stack.library or "").startswith(_PROCESS_MODULES)
 
 
-def _library(innermost_first: list[FrameType]) -> str | None:
-    for frame in reversed(innermost_first):
-        code, module = frame.f_code, module_of(frame)
-        if code.co_filename.startswith("<frozen importlib"):
+def name_library(called: Iterable[tuple[str, str]]) -> str | None:
+    """From the module and the name of each function that a line called, outermost first."""
+    for module, name in called:
+        if module.startswith(_IMPORTER):
             return IMPORT
-        if code.co_name not in _WRAPPERS and not is_probe(frame):
+        if name.rpartition(".")[2] not in _WRAPPERS and not module.startswith("fitscope.probe."):
             package = module if module in _PROCESS_MODULES else module.partition(".")[0]
-            name = getattr(code, "co_qualname", code.co_name).rpartition("<locals>.")[2]
-            return f"{package}.{name}"
+            return f"{package}.{name.rpartition('<locals>.')[2]}"
+    return None
+
+
+def _library(innermost_first: list[FrameType]) -> str | None:
+    if named := name_library(map(_describe_call, reversed(innermost_first))):
+        return named
     # JAX's compiled functions have no Python frame of their own.
     return (
         "a compiled function" if any(module_of(e) == _STEP_HOOKS for e in innermost_first) else None
     )
+
+
+def _describe_call(frame: FrameType) -> tuple[str, str]:
+    code = frame.f_code
+    module = _IMPORTER if code.co_filename.startswith("<frozen importlib") else module_of(frame)
+    return module, getattr(code, "co_qualname", code.co_name)

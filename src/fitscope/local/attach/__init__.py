@@ -1,0 +1,1 @@
+"""`fitscope attach`: watches a process that is already running, and leaves it as it is."""

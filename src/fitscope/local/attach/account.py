@@ -93,7 +93,7 @@ class Account:
 
     def profile_fields(self) -> dict[str, Any]:
         """Those of a `ScriptProfile`. The phases of the script, and its waiting, are unknown."""
-        fields = self._tally.fields("unknown") | {"seconds": self.seconds, "phases": {}}
+        fields = self._tally.fields("unknown")
         for line in fields["lines"]:
             del line["phases"], line["waiting_seconds"]
         unseen = [_IN_CHILDREN] * (self._seconds_in_children > _NOTABLE_SHARE * self.seconds)
@@ -103,7 +103,7 @@ class Account:
                 "because the process was not paused for them. That time is mostly in quick "
                 "calls of Python functions, and is given to no line."
             )
-        return fields | {"unseen": unseen}
+        return fields | {"seconds": self.seconds, "phases": {}, "unseen": unseen}
 
     def watch_fields(self) -> dict[str, Any]:
         """Those of a `Watch`."""

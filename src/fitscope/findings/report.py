@@ -9,7 +9,7 @@ from fitscope import units
 from fitscope.findings import log_text, watch_summary
 from fitscope.probe.launch.notebook_cells import Cells
 from fitscope.recording.log_evidence import LogEvidence, Quote
-from fitscope.recording.watching import Watch
+from fitscope.recording.script_profile import Watch
 from fitscope.schemas import Run
 from fitscope.schemas.findings import TIME_LABELS, Finding, Remark
 from fitscope.terminal import plain, wrap

@@ -5,7 +5,7 @@ from collections import defaultdict
 from fitscope import units
 from fitscope.findings.evidence.watched_process import LEAST_SECONDS, WatchedProcess
 from fitscope.findings.rule import NOTE_SHARE, describe_place, percent
-from fitscope.recording.watching import Watch
+from fitscope.recording.script_profile import Watch
 
 _LABELS = {
     "step": "the model's step",

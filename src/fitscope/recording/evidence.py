@@ -9,11 +9,10 @@ from fitscope.recording.latency import Latency
 from fitscope.recording.log_evidence import LogEvidence
 from fitscope.recording.measurements import CallSite, Epoch, Place
 from fitscope.recording.proving import Revisions
-from fitscope.recording.script_profile import LineSummary
+from fitscope.recording.script_profile import LineSummary, Watch
 from fitscope.recording.step_parts import StepParts
 from fitscope.recording.tuning import CompilePlace, FileRead, Patch, Preparation, TrialStart
 from fitscope.recording.values import Count, Ordinal, Record, Seconds, Text, UnixTime
-from fitscope.recording.watching import Watch
 
 
 class Calibration(Record):

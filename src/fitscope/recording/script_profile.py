@@ -1,6 +1,6 @@
 """Where the whole script's time went, line by line, and the files that it ran and read."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -83,6 +83,37 @@ class ScriptProfile(LineSummary):
     def summarise(self) -> LineSummary:
         fields = {name: getattr(self, name) for name in LineSummary.model_fields}
         return LineSummary(**fields | {"lines": self.lines[:_LINES_IN_A_SUMMARY]})
+
+
+Doing = Literal["step", "input", "validation", "callback", "predict", "tracing", "own_code"]
+"""What the training's thread is doing. It does one of these at a time, or none."""
+Sign = Literal["loader", "mapped", "model", "eager", "eager_overhead", "gradient", "set_up"]
+"""These overlap with those. `loader` is a generator or PyDataset on any thread, and `mapped` is
+a `py_function` of tf.data. `model` is running the model or waiting for its batch, for any purpose.
+`set_up` is starting a call of the method that it names."""
+
+
+class Activity(Record):
+    kind: Doing | Sign
+    name: Text | None = None
+    """Of the callback or the method, or `tf.data` for a fetch from that."""
+    seconds: Seconds
+    times: Count = 0
+    """How often the training's thread was seen to begin it. Short ones go uncounted."""
+    place: Place | None = None
+    """The user's line that most of it was in."""
+
+
+class Watch(Record):
+    """What `fitscope attach` has seen so far. Its size is bounded however long it watches."""
+
+    seconds: Seconds
+    """For which its stacks were sampled."""
+    activities: list[Activity] = Field([], max_length=200)
+    """Costliest first."""
+    memory: list[tuple[Seconds, Count]] = Field([], max_length=200)
+    """Its resident bytes, at even intervals since it was first seen to train."""
+    has_exited: bool = False
 
 
 class SourceFile(Record):

@@ -5,8 +5,7 @@ from functools import cached_property
 
 from fitscope import units
 from fitscope.findings.evidence.recorded_run import Pace, Part, RecordedRun
-from fitscope.recording.script_profile import SourceFile
-from fitscope.recording.watching import Activity, Doing, Sign, Watch
+from fitscope.recording.script_profile import Activity, Doing, Sign, SourceFile, Watch
 from fitscope.schemas import Run
 
 LEAST_SECONDS = 5

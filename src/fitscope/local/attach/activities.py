@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fitscope.recording.watching import Doing, Sign
+from fitscope.recording.script_profile import Doing, Sign
 
 _KERAS = r"(tf_)?keras\."
 _TRAINER = _KERAS + r"(src\.)?(backend\.\w+\.trainer|engine\.training)"

@@ -94,6 +94,16 @@ def read(
     return Series.join([parts[chunk.key] for chunk in chunks]).between(start, end).thin(points)
 
 
+def read_since(session: Session, streams: list[str], start: float) -> dict[str, Series]:
+    """The last minutes of several streams, in one query."""
+    query = select(ChunkRow.stream, ChunkRow.names, ChunkRow.sealed, ChunkRow.data)
+    query = query.where(ChunkRow.stream.in_(streams), ChunkRow.end_time >= start)
+    parts: dict[str, list[Series]] = {stream: [] for stream in streams}
+    for stream, names, sealed, data in session.execute(query):
+        parts[stream].append(_decode(names, zlib.decompress(data) if sealed else data))
+    return {stream: Series.join(its).between(start, math.inf) for stream, its in parts.items()}
+
+
 def forget(session: Session, streams: list[str], before: float = math.inf) -> None:
     session.execute(
         delete(ChunkRow).where(ChunkRow.stream.in_(streams), ChunkRow.end_time < before)

@@ -70,10 +70,12 @@ def upgrade() -> None:
 
 def _fill_figures() -> None:
     """In Python, since PostgreSQL reads nothing out of JSON that has a NUL in any of its text."""
-    figures = (sa.column(name, sa.Double()) for name in ("epoch_seconds", "samples_per_second"))
-    objects = (sa.column(name, OBJECT) for name in ("overrides", "live"))
-    integers = (sa.column(name, INTEGER) for name in ("key", "batch_size"))
-    runs = sa.table("runs", *integers, *objects, *figures)
+    runs = sa.table(
+        "runs",
+        *(sa.column(name, INTEGER) for name in ("key", "batch_size")),
+        *(sa.column(name, OBJECT) for name in ("overrides", "live")),
+        *(sa.column(name, sa.Double[float]()) for name in ("epoch_seconds", "samples_per_second")),
+    )
     changes = []
     for key, overrides, live in op.get_bind().execute(
         sa.select(*runs.c["key", "overrides", "live"])

@@ -22,15 +22,19 @@ from fitscope.probe.reporting.journal import JournalWriter
 from fitscope.recording.events import JOURNAL_FORMAT, EnvironmentEvent
 from fitscope.recording.protocol import Assignment
 from fitscope.settings import Settings
+from fitscope.worker.advice import add_advice
 from fitscope.worker.confinement.confiner import Confiner
 from fitscope.worker.confinement.denied_access import explain
+from fitscope.worker.environments.provider import Provider
 from fitscope.worker.files import delivery
 from fitscope.worker.files.carry_over import JobFolders, with_carry_over
+from fitscope.worker.files.data_folder import find_data_folder, link_data_folder
 from fitscope.worker.files.run_folder import RunFolder
-from fitscope.worker.files.staging import ParameterError, Stager
+from fitscope.worker.files.staging import ParameterError, Staged, Stager
 from fitscope.worker.process.launcher import Launcher
 from fitscope.worker.process.supervisor import Supervisor
-from fitscope.workloads.faults import UnusableError
+from fitscope.workloads.faults import SetupError, UnusableError
+from fitscope.workloads.worker_places import DataFolder
 
 logger = logging.getLogger(__name__)
 
@@ -99,6 +103,12 @@ def _execute(
         is_copied = assignment.overrides.proving is not None
         hidden = context.confiner.hidden(by_admin=assignment.by_admin) if is_copied else []
         staged = Stager(context.connection, folder, check_in).stage(assignment, hidden)
+        provider = Provider(context.settings, context.confiner, assignment, observer, check_in)
+        data = _find_data(context, assignment)  # First, so that a slip in its path costs no build.
+        staged.environment = provider.provide(staged, context.launcher.python, folder.scratch, held)
+        if data:  # Last, so that no requirement is read through the link.
+            staged.notices.append(link_data_folder(data, staged.folder))
+            staged.data_folder = data.path
         spec = staged.for_probe(assignment.run_id, context.gpu_uuid, trial=assignment.trial)
         calibration = context.confiner.calibration_folder(by_admin=assignment.by_admin)
         spec |= {"calibration_folder": calibration, "accounting": context.settings.accounting}
@@ -110,25 +120,55 @@ def _execute(
         held.enter_context(context.confiner.queued_run(context.launcher, staged, kept, assignment))
     except _StoppedError as stop:
         return stop.ending
+    except SetupError as error:
+        return outcome.failed("setup_failed", str(error))
     except UnusableError as error:
         is_override = isinstance(error, ParameterError)
         return outcome.failed("override_failed" if is_override else "script_error", str(error))
     except (ServerError, OSError) as error:
         return outcome.failed("interrupted", f"The worker could not set the run up: {error}")
+    return _run(context, assignment, folder, observer, supervisor, staged)
+
+
+def _run(
+    context: WorkerContext,
+    assignment: Assignment,
+    folder: RunFolder,
+    observer: Observer,
+    supervisor: Supervisor,
+    staged: Staged,
+) -> Outcome:
     observer.write("environment", values=_describe_hardware(context))
+    if staged.environment:
+        name = assignment.environment or "built from the project's requirements"
+        observer.write("environment", values={"job_environment": name})
     for message in staged.notices:
         observer.write("notice", message=message)
     ending = supervisor.run(folder, staged, assignment.time_limit_seconds)
     cut = [file.identity for file in supervisor.unfinished]
     if notice := delivery.mark_unfinished(folder, cut):
         observer.write("notice", message=notice)
-    if context.gpu_uuid and ending.get("kind") == "device_unavailable":
-        _add_checkup(context, assignment, folder, observer)
-    return _say_where_to_install(explain(ending, context.launcher.rules), context.launcher.python)
+    python = str(staged.environment.python) if staged.environment else context.launcher.python
+    # The doctor is not confined, so it starts no Python that a submitter chose or built.
+    may_check = assignment.by_admin or not staged.environment
+    if context.gpu_uuid and ending.get("kind") == "device_unavailable" and may_check:
+        _add_checkup(context, assignment, folder, observer, python)
+    return add_advice(explain(ending, context.launcher.rules), assignment, staged, python)
+
+
+def _find_data(context: WorkerContext, assignment: Assignment) -> DataFolder | None:
+    if not assignment.data_folder:
+        return None
+    hidden = context.confiner.hidden(by_admin=assignment.by_admin)
+    return find_data_folder(assignment.data_folder, hidden)
 
 
 def _add_checkup(
-    context: WorkerContext, assignment: Assignment, folder: RunFolder, observer: Observer
+    context: WorkerContext,
+    assignment: Assignment,
+    folder: RunFolder,
+    observer: Observer,
+    python: str,
 ) -> None:
     """While the run still holds its device, and with the variables that an admin's run had."""
     variables = {name: "" for name in DEVICE_CHOICES if name in os.environ}  # None hid the GPU.
@@ -142,20 +182,10 @@ def _add_checkup(
             # The doctor is not confined, and a variable can name code for it to load.
             if isinstance(event, EnvironmentEvent) and not assignment.by_admin:
                 event.values.pop("variables", None)
-        if checkup := check_after(events, context.launcher.python, variables):
+        if checkup := check_after(events, python, variables):
             observer.write("evidence", checkup=checkup.model_dump())
     except Exception:
         logger.exception("The doctor failed")  # The run must still get its end.
-
-
-def _say_where_to_install(ending: Outcome, python: str) -> Outcome:
-    if not (ending.get("message") or "").startswith("ModuleNotFoundError"):
-        return ending
-    advice = (
-        f"The worker runs scripts with {python}. Install the package there, start the worker with "
-        "--python and your own environment, or zip your own modules together with the script."
-    )
-    return ending | {"message": f"{ending['message'].rstrip('.')}. {advice}"}
 
 
 def _describe_hardware(context: WorkerContext) -> dict[str, object]:

@@ -8,7 +8,7 @@ from typing import Any
 from fitscope.app import workloads
 from fitscope.app.context import Context
 from fitscope.app.http.problems import ConflictError
-from fitscope.app.jobs import queueing, saved_models
+from fitscope.app.jobs import job_queries, queueing, saved_models
 from fitscope.app.runs import run_queries
 from fitscope.app.workloads.incoming_file import IncomingFile
 from fitscope.jobs.latency_request import OPTIONS
@@ -24,6 +24,7 @@ def time_model_of(context: Context, run_id: str, options: dict[str, Any], owner:
     """From a file that it saved, or else from its script. Returns the job's id."""
     with context.database.read() as session:
         (run,) = run_queries.whole(session, [run_queries.find_row(session, run_id)])
+        asked = job_queries.find(session, run.job_id).request if run.job_id else {}
     if run.source != "queue":
         raise ConflictError("The server does not have this model. Use `fitscope latency` on it.")
     if run.overrides.latency or run.overrides.experiment:
@@ -32,11 +33,14 @@ def time_model_of(context: Context, run_id: str, options: dict[str, Any], owner:
         raise InvalidError({unknown[0][:80]: f"Use only {', '.join(sorted(OPTIONS))}."})
     fields: dict[str, Any] = {"kind": "latency", "name": run.name, "devices": [run.device]}
     fields |= _axes_of(run, "any model")
+    fields |= {name: asked.get(name) for name in ("environment", "origin")}
     if saved := _keep_saved_model(context, run, owner):
         path, model = saved
-        source = {"workload": model.id, "trained_by": {"run_id": run.id, "file": path}}
+        project = {"project": run.workload, "entry": run.entry} if run.entry else {}
+        source = {"workload": model.id, "trained_by": {"run_id": run.id, "file": path, **project}}
     else:
         source = {**_build_again(run), "trained_by": {"run_id": run.id}}
+        fields["data_folder"] = asked.get("data_folder")
     return queueing.submit(context, JobRequest.read(**fields | options | source), owner)
 
 

@@ -66,12 +66,24 @@ def end_attempt(
     if is_cardless and unusable_gpu.adopt_checkup(session, run, attempt):
         context.hub.announce(session, "devices")
         moved = unusable_gpu.move_to_cpu(session, run)
+    if end.kind == "setup_failed" and run.source == "queue":
+        moved = _fail_the_rest(session, run)
     if run.job_id:
         job = session.scalars(select(JobRow).where(JobRow.id == run.job_id)).one()
         follow_survey(session, job, run)
         extend_range(session, job)
     due.note_end_of_run(context, session, run)
     runs_changed(context, session, [run, *moved])
+
+
+def _fail_the_rest(session: Session, failed: RunRow) -> list[RunRow]:
+    """Its job's queued runs would only fail in the same way, one after another."""
+    queued = select(RunRow).where(RunRow.job_id == failed.job_id, RunRow.status == "queued")
+    rest = list(session.scalars(queued.order_by(RunRow.key).with_for_update()))
+    for run in rest:
+        run.status, run.ended_at = "failed", time.time()
+        run.error, run.error_kind = failed.error, failed.error_kind
+    return rest
 
 
 def runs_changed(context: Context, session: Session, runs: Sequence[RunRow]) -> None:

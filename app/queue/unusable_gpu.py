@@ -14,6 +14,8 @@ def adopt_checkup(session: Session, run: RunRow, attempt: AttemptRow) -> bool:
     fault = stored and Checkup.model_validate(stored).gpu_fault
     if not fault or fault.id == "gpu-hidden" or run.overrides.get("backend"):
         return False
+    if attempt.environment.get("job_environment"):
+        return False
     if run.owner not in admin_only.admins(session):  # A script can write its own journal.
         return False
     host_id = select(DeviceRow.host_id).where(DeviceRow.id == run.device_id).scalar_subquery()

@@ -130,6 +130,8 @@ class _Intake:
         for _, config in new["config"]:
             script_lines.store_config(self._session, self._attempt.key, config)
         device_before = self._run.device_kind
+        if new["build"] and self._is_current:  # Building its environment is none of a run's time.
+            self._run.started_at = new["build"][-1][1].time
         self._store_state(has_ended=end is not None or self._attempt.status != "running")
         if kinds & _SEARCHED or device_before != self._run.device_kind:
             search_text.refresh(self._session, [self._run])

@@ -54,6 +54,8 @@ class Settings(BaseSettings):
     """`cpu` or `gpu` gives only those a worker. `CUDA_VISIBLE_DEVICES` chooses among cards."""
     python: str | None = None
     """The interpreter, or the environment's folder, that scripts run in, if not the active one."""
+    environments_gigabytes: float = Field(30, ge=0, le=10**6)
+    """How much disk a worker keeps of the environments that it builds, and of their downloads."""
     lease_seconds: float = Field(20, ge=2)
     """How long a worker may be silent before its run counts as interrupted."""
     retention_days: float | None = Field(None, gt=0, le=10**5)

@@ -24,6 +24,7 @@ _CREDENTIALS = """
     .fitscope .ssh .gnupg .aws .azure .config/gcloud .config/gh .kube .docker .kaggle .netrc .pgpass
     .git-credentials .cache/huggingface/token .cache/huggingface/stored_tokens .env
     .profile .bash_profile .bashrc .bash_history .zshenv .zshrc .zsh_history
+    .pypirc .pip .config/pip .config/uv .local/share/uv/credentials
 """
 _QUOTED = re.compile(r"""["']([^"'\n\0{}*]{1,300})["'{*]""")
 _MOST_NAMED = 2000
@@ -99,17 +100,40 @@ class Confiner:
             lives_there = is_within(rules.folder, [str(self._home)]) and _is_in_place(staged, kept)
             if not (by_admin and lives_there):
                 rules.hidden.extend(self.hidden(by_admin=by_admin))
-            # Only an overlay can hide a folder and leave every other write as it was.
-            is_free = not trial and (
-                self.method == "none" or (by_admin and self.method != "overlay")
-            )
+            is_free = not trial and self._leaves_free(by_admin=by_admin)
             launcher.confine(None if is_free else rules, environment)
             yield
 
-    def _admit(self, staged: Staged, kept: list[Path], *, trial: bool, by_admin: bool) -> None:
-        writable = [*kept, *self._settings.writable_folders]
+    @contextmanager
+    def build(
+        self, folder: Path, downloads: Path, project: Path, *, by_admin: bool
+    ) -> Iterator[Rules | None]:
+        """For building an environment in `folder`, which can run the submitter's code."""
+        self._admit_owner(by_admin=by_admin)
+        with new_temp_folder(self._base) as temp_folder:
+            rules = Rules(
+                self.method,
+                str(temp_folder),
+                str(folder / "build"),
+                str(folder),
+                "kept" if by_admin else "refused",
+                kept=_real([folder, downloads]),
+                hidden=self.hidden(by_admin=by_admin),
+                readable=_real([project]),
+            )
+            yield None if self._leaves_free(by_admin=by_admin) else rules
+
+    def _leaves_free(self, *, by_admin: bool) -> bool:
+        """Only an overlay can hide a folder and leave every other write as it was."""
+        return self.method == "none" or (by_admin and self.method != "overlay")
+
+    def _admit_owner(self, *, by_admin: bool) -> None:
         if not by_admin and (reason := self.why_admins_only):
             raise UnusableError(f"This worker takes only admins' jobs. {reason}")
+
+    def _admit(self, staged: Staged, kept: list[Path], *, trial: bool, by_admin: bool) -> None:
+        writable = [*kept, *self._settings.writable_folders]
+        self._admit_owner(by_admin=by_admin)
         if trial:
             try:
                 self.require_for_trials("start the worker with")
@@ -142,6 +166,7 @@ class Confiner:
             places += [each for each in usual if not any(is_within(g, [each]) for g in guarded)]
         given = [*staged.args, *map(str, staged.overrides.constants.values())]
         words = [*(each.rpartition("=")[2] for each in given), *_QUOTED.findall(source)]
+        built_in = staged.environment and staged.environment.built_in
         return Rules(
             self.method,
             str(temp_folder),
@@ -149,7 +174,8 @@ class Confiner:
             str(folder),
             "discarded" if trial else "kept" if by_admin else "refused",
             kept=places,
-            named=_paths_among(words, folder),
+            readable=_real([built_in] if built_in else []),
+            named=_paths_among([*filter(None, [staged.data_folder]), *words], folder),
         )
 
     def hidden(self, *, by_admin: bool) -> list[str]:

@@ -23,13 +23,13 @@ def for_submitters(environment: Mapping[str, str], named: Sequence[str]) -> dict
     return {
         name: value
         for name, value in environment.items()
-        if _matches(name, named) or (_matches(name, needed) and not _is_secret(name, value))
+        if matches(name, named) or (matches(name, needed) and not is_secret(name, value))
     }
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
+def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _is_secret(name: str, value: str) -> bool:
+def is_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_ADDRESS.search(value))

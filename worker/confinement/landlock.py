@@ -26,7 +26,8 @@ def enter(rules: Rules) -> None:
         raise OSError(errno.ENOSYS, "It needs Linux 6.2 or later")
     ruleset = syscalls.call("syscall", _CREATE, struct.pack("Q", _ALL), 8, 0)
     try:
-        _allow(ruleset, "/", _READ, rules.hidden)
+        for path in ("/", *rules.readable):
+            _allow(ruleset, path, _READ, rules.hidden)
         for path in (*KERNEL_FOLDERS, rules.temp_folder, *rules.kept):
             _allow(ruleset, path, _ALL, rules.hidden)
         syscalls.give_up_privileges()

@@ -68,14 +68,14 @@ class _View:
         else:
             self._rebuild("/")
             self._separate_shared_memory()
-        for path in sorted({*rules.hidden, *rules.kept}):  # Outer ones come first.
+        for path in sorted({*rules.hidden, *rules.kept, *rules.readable}):  # Outer ones come first.
             if not os.path.exists(path):
                 continue
             if path in rules.hidden:
                 self._hide(path)
             else:
                 self._make_place(path)
-                syscalls.bind(path, self.root + path, read_only=False)
+                syscalls.bind(path, self.root + path, read_only=path in rules.readable)
         for path in rules.hidden:  # Or a script would seem to save there.
             if os.path.isdir(self.root + path) and os.path.ismount(self.root + path):
                 syscalls.mount("none", self.root + path, flags=syscalls.REMOUNT_READ_ONLY)

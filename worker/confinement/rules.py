@@ -24,6 +24,8 @@ class Rules:
     kept: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
     """Neither read nor written, except for what `kept` names inside them."""
+    readable: list[str] = field(default_factory=list)
+    """Folders that can be read and never written, even inside hidden ones."""
     named: list[str] = field(default_factory=list)
     """The paths that the script and its arguments spell out, which it is likely to use."""
 

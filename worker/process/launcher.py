@@ -8,7 +8,7 @@ import socket
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +20,38 @@ _RULES_FILE = "rules.json"
 _SCREENS = ("DISPLAY", "WAYLAND_DISPLAY")  # With none, no window can open and wait to be closed.
 
 
+@dataclass(frozen=True)
+class JobEnvironment:
+    python: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    built_in: Path | None = None
+    """The folder in the worker's cache, unless it is one that the job named."""
+
+    def activated(self) -> dict[str, str]:
+        """So that a script which starts `python` or a package's command gets this one's."""
+        prefix = self.python.parent.parent
+        marks = {"VIRTUAL_ENV": "pyvenv.cfg", "CONDA_PREFIX": "conda-meta"}
+        return {
+            "PATH": os.pathsep.join([str(self.python.parent), *os.get_exec_path()]),
+            **{name: str(prefix) for name, mark in marks.items() if os.path.exists(prefix / mark)},
+            **self.variables,
+        }
+
+
 class Launcher:
-    def __init__(self, gpu_uuid: str | None, log: Path, other_python: str | None = None) -> None:
+    def __init__(
+        self,
+        gpu_uuid: str | None,
+        log: Path,
+        other_python: str | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
         self.log = log
         self.python = other_python or sys.executable
         self._other_python = other_python
         self._gpu_uuid = gpu_uuid
         self.rules: Rules | None = None
-        self._variables: Mapping[str, str] | None = None
+        self._variables = variables
         self._start()
 
     def confine(self, rules: Rules | None, variables: Mapping[str, str] | None = None) -> None:
@@ -92,8 +116,18 @@ class Launcher:
             self.close()
             self._start()
 
-    def launch(self, spec: Path, folder: Path, output: int, *, fresh: bool) -> None:
-        request = {"spec": str(spec), "folder": str(folder), "fresh": fresh, "python": self.python}
+    def launch(
+        self, spec: Path, folder: Path, output: int, own: JobEnvironment | None, *, fresh: bool
+    ) -> None:
+        python, variables = (str(own.python), own.activated()) if own else (self.python, {})
+        self._send(folder, output, spec=str(spec), fresh=fresh, python=python, variables=variables)
+
+    def launch_command(self, command: list[str], folder: Path, output: int) -> None:
+        """In place of a run, and confined and ended as one is."""
+        self._send(folder, output, command=command)
+
+    def _send(self, folder: Path, output: int, **request: object) -> None:
+        request["folder"] = str(folder)
         request["rules"] = self.rules and os.path.join(self.rules.temp_folder, _RULES_FILE)
         with suppress(ConnectionError):  # `listen` finds that the zygote has gone.
             socket.send_fds(self._channel, [json.dumps(request).encode() + b"\n"], [output])

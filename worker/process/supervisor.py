@@ -61,7 +61,7 @@ class Supervisor:
                 return self._could_not_start()
             self._attend()
         self._observer.write("environment", values={"reference_seconds": reference_seconds()})
-        if staged.overrides.experiment:
+        if staged.overrides.experiment and not staged.environment:  # Which is never forked.
             self._observer.write("evidence", preload_seconds=launcher.preload_seconds)
         memory_kills = outcome.count_memory_kills()
         self._launch(folder, staged)
@@ -79,7 +79,9 @@ class Supervisor:
 
     def _launch(self, folder: RunFolder, staged: Staged) -> None:
         self._output, write_end = os.pipe()
-        self._launcher.launch(folder.spec, staged.folder, write_end, fresh=staged.starts_fresh)
+        self._launcher.launch(
+            folder.spec, staged.folder, write_end, staged.environment, fresh=staged.starts_fresh
+        )
         os.close(write_end)
 
     def _attend_to_end(self, journal: Path, time_limit_seconds: float | None) -> Outcome | None:

@@ -4,8 +4,9 @@ For the CPU on Linux it imports Keras first, without starting its backend, which
 several seconds. `launcher.py` is the other end of its socket. Messages are lines of JSON:
 
     ← {"ready": true, "preload_seconds": n or null}
-    → {"spec": path, "folder": path, "fresh": bool, "python": path, "rules": path or null},
-      with a descriptor for output
+    → {"spec": path, "folder": path, "fresh": bool, "python": path, "variables": {...},
+       "rules": path or null}, with a descriptor for output
+    → or {"command": [...], "folder": path, "rules": path or null}, to run something else
     ← {"pid": n}
     → {"stop": true}, if the run must end early
     ← {"exit_code": n}, once nothing of the run is left
@@ -62,7 +63,7 @@ def _serve(channel: socket.socket, preload_seconds: float | None) -> dict[str, A
     with suppress(ConnectionError):
         _send(channel, ready=True, preload_seconds=preload_seconds)
         while request := _receive(channel):
-            if "spec" not in request:
+            if "folder" not in request:
                 continue  # The stop of a run that has ended.
             if (pid := os.fork()) == 0:
                 return request
@@ -100,9 +101,15 @@ def _become_run(request: dict[str, Any], is_warm: bool) -> int:
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.chdir(request["folder"])
     os.environ["PWD"] = request["folder"]
+    rules = request["rules"] and Rules(**json.loads(Path(request["rules"]).read_bytes()))
+    if command := request.get("command"):
+        if rules:
+            enter(rules)
+        os.execv(command[0], command)
     spec = json.loads(Path(request["spec"]).read_text(encoding="utf-8"))
-    if request["rules"]:
-        _confine(Rules(**json.loads(Path(request["rules"]).read_bytes())), spec["journal"])
+    if rules:
+        _confine(rules, spec["journal"])
+    os.environ.update(request["variables"])
     if request["fresh"] or not is_warm:
         boot = Path(probe.__file__).with_name("boot.py")
         python = request["python"]

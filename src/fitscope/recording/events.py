@@ -11,7 +11,7 @@ from fitscope.recording.labels import Note, Tags
 from fitscope.recording.measurements import Calls, CallSite, Epoch, Fit, Progress, Projection
 from fitscope.recording.overrides import Plan
 from fitscope.recording.script_profile import ConfigFile, ScriptProfile, SourceFile
-from fitscope.recording.values import Count, Json, Record, Text, UnixTime
+from fitscope.recording.values import Count, Json, Record, Seconds, Text, UnixTime
 
 FailureKind = Literal[
     "script_error",
@@ -21,6 +21,7 @@ FailureKind = Literal[
     "interrupted",
     "override_failed",
     "device_unavailable",
+    "setup_failed",
 ]
 
 
@@ -53,6 +54,22 @@ class EnvironmentEvent(_Event):
 
     type: Literal["environment"]
     values: dict[Text, Json]
+
+
+class Build(Record):
+    """The making of a project's environment, which comes before the run's own time."""
+
+    source: Text = Field(examples=["requirements.txt"])
+    seconds: Seconds | None = None
+    """Null until it has ended."""
+    reused: bool = False
+    """True when another run had built it."""
+
+
+class BuildEvent(_Event, Build):
+    """Sent as a build begins and as it ends, which is when the run starts."""
+
+    type: Literal["build"]
 
 
 class OverridesEvent(_Event):
@@ -173,6 +190,7 @@ class EndEvent(_Event):
 Event = Annotated[
     BeginEvent
     | EnvironmentEvent
+    | BuildEvent
     | OverridesEvent
     | FitEvent
     | ProgressEvent

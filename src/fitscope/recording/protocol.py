@@ -14,7 +14,7 @@ from fitscope.recording.events import Event, OtherProcess, SampleEvent
 from fitscope.recording.overrides import DeviceKind, Kind, Overrides
 from fitscope.recording.values import Count, Json, Record, Seconds, Text, UnixTime
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Goes up when a worker would misread an assignment, as by ignoring a new override."""
 PROTOCOL_HEADER = "Fitscope-Protocol"
 ADMINS_ONLY = "admins_only"
@@ -118,10 +118,15 @@ class Assignment(Record):
     entry: str | None = None
     args: list[str] = []
     data: str | None = None
+    environment: str | None = None
+    data_folder: str | None = None
+    trained_in: tuple[str, str] | None = None
+    """For a saved model, the project and the entry whose environment is to load it."""
     notes: list[str] = []
     """To record as the run's notices."""
     overrides: Overrides
     trial: bool
+    owner: str | None = None
     by_admin: bool = False
     """Anyone else's job is kept from the worker's variables, and from writing to its disk."""
     time_limit_seconds: float | None = None

@@ -81,6 +81,8 @@ class RunState:
                     include={*event.values}
                 ):
                     self.fields["origin"] = self.fields.get("origin", {}) | origin
+            case events.BuildEvent():
+                headline.build = events.Build(**event.model_dump())
             case events.LoggedEvent():
                 _update(headline.logged, event.values)
             case events.OverridesEvent():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from fitscope.recording.events import Build
 from fitscope.recording.measurements import Epoch, Fit, Progress, Projection
 from fitscope.recording.values import Record
 from fitscope.runs.load import LoadTally
@@ -39,6 +40,7 @@ class Headline(Record):
     fit: int = 0
     framework_peak_bytes: int | None = None
     projection: Projection | None = None
+    build: Build | None = None
     load: LoadTally = LoadTally()
 
     def add_epoch(self, epoch: Epoch) -> None:
@@ -94,6 +96,7 @@ class Headline(Record):
         load = self.load.to_load()
         load.framework_peak_bytes = self.framework_peak_bytes
         figures = timing.model_dump() | self.model_dump(include=shown) | {"load": load}
+        figures["build"] = self.build
         if self.metrics_stage and timing.stage not in (None, self.metrics_stage):
             figures["metrics"] = self.main_metrics
         return figures

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, computed_field
 
-from fitscope.recording.events import FailureKind, OtherProcess, Source
+from fitscope.recording.events import Build, FailureKind, OtherProcess, Source
 from fitscope.recording.evidence import Evidence
 from fitscope.recording.labels import Origin
 from fitscope.recording.measurements import Calls, Epoch, Fit, Progress, Projection
@@ -174,6 +174,9 @@ class RunBrief(Timing):
     time_limit_seconds: float | None = None
     created_at: float
     started_at: float | None = None
+    """When its environment was ready, if that had to be built."""
+    build: Build | None = None
+    """Null unless it is of a project that has requirements."""
     ended_at: float | None = None
     cancel_requested: bool = False
     queue_position: int | None = None
@@ -197,6 +200,10 @@ class RunBrief(Timing):
     load: Load = Load()
     projection: Projection | None = None
     """What a quick trial timed."""
+
+    @property
+    def is_building(self) -> bool:
+        return self.status == "running" and self.build is not None and self.build.seconds is None
 
 
 class Run(RunBrief):

@@ -11,6 +11,10 @@ class UnusableError(FitscopeError):
     """The file cannot serve as it is. Trying again would not help."""
 
 
+class SetupError(UnusableError):
+    """A job's environment or data folder cannot be had, so none of its runs could start."""
+
+
 def named(name: object) -> str:
     """A name from a user's file, short enough to repeat in a message."""
     text = storable(str(name))

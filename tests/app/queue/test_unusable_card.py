@@ -103,9 +103,9 @@ def test_the_doctor_gets_the_variables_only_of_an_admins_run(tmp_path, by_admin)
     python.write_text(f'#!/bin/sh\necho "$LD_LIBRARY_PATH" > {seen}\n')
     python.chmod(0o700)
     (folder := RunFolder(tmp_path / "run-1")).path.mkdir()
-    place = SimpleNamespace(gpu_uuid="GPU-1", launcher=SimpleNamespace(python=str(python)))
+    place = SimpleNamespace(gpu_uuid="GPU-1")
     assignment = SimpleNamespace(by_admin=by_admin, overrides=Overrides())
     with closing(JournalWriter(folder.journal)) as journal:
         journal.write("environment", values={"variables": {"LD_LIBRARY_PATH": "/of-the-script"}})
-        _add_checkup(place, assignment, folder, Observer(journal))
+        _add_checkup(place, assignment, folder, Observer(journal), str(python))
     assert ("/of-the-script" in seen.read_text()) == by_admin

@@ -21,7 +21,7 @@ from fitscope.charts import breakdown, load
 from fitscope.charts.by_epoch import epoch_times_figure, metric_figure
 from fitscope.charts.comparison import Name, comparison_figure
 from fitscope.charts.history import history_figure
-from fitscope.charts.theme import Figure, Theme, empty
+from fitscope.charts.theme import Figure, Theme
 from fitscope.recording.evidence import Evidence
 
 router = APIRouter(tags=["charts"])
@@ -69,16 +69,7 @@ def chart_run_load(
         samples = series.read(session, series.run_samples(key), *window)
         steps = series.read(session, series.run_steps(key), *window)
         marks = epoch_rows.marks(session, key, load.MOST_MARKS, query.start, query.end)
-    if run.started_at is None:
-        return _send(empty("The run has not started.", query.theme))
-    # A local run on the CPU is shown beside its idle card, which is what its user needs to see.
-    kind = "gpu" if samples.has("gpu_percent") else run.device_kind
-    panels = load.run_panels(kind, compact=query.compact)
-    return _send(
-        load.load_figure(
-            panels, samples, query.theme, steps=steps, origin=run.started_at, epochs=marks
-        )
-    )
+    return _send(load.run_figure(run, samples, steps, marks, query.theme, compact=query.compact))
 
 
 @router.get("/runs/{run_id}/charts/epochs", response_model=PlotlyFigure)

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Response
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 from sqlalchemy.orm import Session
 
 from fitscope.app.access.people import Asker
@@ -12,7 +12,7 @@ from fitscope.app.api.jobs import read_job
 from fitscope.app.api.samples import Columns, SampleQuery, columns_response
 from fitscope.app.context import AppContext
 from fitscope.app.http.paging import Paging, read_cursor
-from fitscope.app.jobs import queueing, trained_model
+from fitscope.app.jobs import exports, queueing, trained_model
 from fitscope.app.queue import lifecycle
 from fitscope.app.runs import labelling, output, run_files, run_queries, script_lines
 from fitscope.app.runs.run_queries import RunFilters
@@ -101,6 +101,14 @@ def export_speedscope(context: AppContext, run_id: str) -> JSONResponse:
     """The same stacks, as a file that speedscope opens."""
     exported = flames.to_speedscope(get_lines(context, run_id), f"fitscope run {run_id}")
     return JSONResponse(exported, headers=as_attachment(f"{run_id}.speedscope.json"))
+
+
+@router.get("/{run_id}/report", response_class=HTMLResponse)
+def export_report(context: AppContext, run_id: str) -> HTMLResponse:
+    """The run as one self-contained page, which opens with no server."""
+    with context.database.read() as session:
+        page = exports.export_run(session, run_id)
+    return HTMLResponse(page, headers=as_attachment(f"fitscope-{run_id}.html"))
 
 
 @router.get("/{run_id}/sources")

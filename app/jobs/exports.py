@@ -1,17 +1,18 @@
-"""A comparison to take away: one self-contained HTML page, CSV or JSON."""
+"""What can be taken away: a run's report, and a comparison as a report, CSV or JSON."""
 
 from collections.abc import Callable
-from importlib import resources
 from typing import Literal, get_args
 
-from markupsafe import Markup
+from sqlalchemy.orm import Session
 
-from fitscope.app.http.static_files import folder_of
-from fitscope.app.http.templates import fill
+from fitscope.app.runs import run_queries, script_lines
+from fitscope.app.store import series
 from fitscope.charts import load
 from fitscope.charts.comparison import Name, comparison_figure
 from fitscope.client.table import Table
 from fitscope.comparison import ComparedRuns
+from fitscope.rendering.run_report import RunContents, run_report
+from fitscope.rendering.standalone import fill_standalone
 from fitscope.runs.series import Series
 from fitscope.schemas import Run
 
@@ -19,6 +20,20 @@ Form = Literal["html", "csv", "json"]
 
 MEDIA_TYPES = {"html": "text/html", "csv": "text/csv", "json": "application/json"}
 _MOST_LOAD_CURVES = 12
+
+
+def export_run(session: Session, run_id: str) -> str:
+    row, secrets = run_queries.find_with_secrets(session, run_id)
+    (run,) = run_queries.whole(session, [row])
+    key = run_queries.latest_attempt_key(session, row)
+    contents = RunContents(
+        run,
+        series.read(session, series.run_samples(key), load.POINTS, None, None),
+        series.read(session, series.run_steps(key), load.POINTS, None, None),
+        script_lines.read_profile(session, row, secrets) if run.evidence.lines else None,
+        script_lines.read_sources(session, row, secrets),
+    )
+    return run_report(contents)
 
 
 def export(
@@ -39,18 +54,8 @@ def export(
             figure = load.load_figure(panels, samples, "light", origin=run.started_at)
             figures[f"load-{run.id}"] = figure
             curves.append((label, run))
-    static = resources.files("fitscope.frontend") / "static"
-    sheets = (static / "css" / f"{name}.css" for name in ("base", "parts", "tables", "comparison"))
-    plotly = (folder_of("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    return fill(
-        "report.html",
-        title=", ".join(dict.fromkeys(run.name for run in compared.runs))[:200],
-        compared=compared,
-        curves=curves,
-        figures=figures,
-        styles=Markup("\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets)),
-        plotly=Markup(plotly.replace("</script", "<\\/script")),
-    )
+    title = ", ".join(dict.fromkeys(run.name for run in compared.runs))[:200]
+    return fill_standalone("report.html", figures, title=title, compared=compared, curves=curves)
 
 
 def load_curves(compared: ComparedRuns) -> list[tuple[str, Run]]:

@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter
 
-from fitscope.app.pages import admin, compare, examples, jobs, logs, new_job, runs, site
+from fitscope.app.pages import admin, compare, examples, jobs, logs, runs, site
+from fitscope.app.pages.forms import new_job
 from fitscope.app.pages.overview import lists
 
 

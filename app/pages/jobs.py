@@ -5,17 +5,19 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from fitscope.app.access.people import Asker
-from fitscope.app.context import AppContext
+from fitscope.app.context import AppContext, Context
 from fitscope.app.devices import device_queries
 from fitscope.app.jobs import job_queries, queueing
 from fitscope.app.jobs.runs_to_compare import Target
 from fitscope.app.pages import examples
 from fitscope.app.pages.compare import comparison_values
-from fitscope.app.pages.job_form import prefilled_address
+from fitscope.app.pages.forms.job_form import prefilled_address
+from fitscope.app.pages.forms.label_form import LabelForm, SentLabels
 from fitscope.app.pages.latency import latency_values
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.pages.tuning import tuning_values
 from fitscope.app.queue import lifecycle
+from fitscope.app.runs import labelling
 from fitscope.proving import proving_text
 from fitscope.schemas import Device, Job
 
@@ -25,6 +27,16 @@ router = APIRouter(prefix="/jobs")
 @router.get("/{job_id}")
 def job_page(
     context: AppContext, request: Request, job_id: str, target: Annotated[Target, Query()]
+) -> Response:
+    return _show(context, request, job_id, target)
+
+
+def _show(
+    context: Context,
+    request: Request,
+    job_id: str,
+    target: Target,
+    refused: LabelForm | None = None,
 ) -> Response:
     with context.database.read() as session:
         job = job_queries.find(session, job_id)
@@ -46,8 +58,9 @@ def job_page(
         "faulty_cards": _faulty_cards(job, found),
         "edit_address": prefilled_address(job.request),
         "broker_down": context.broker_down.is_set(),
+        "label_form": refused or LabelForm.of(job),
     }
-    return render(request, "job.html", values)
+    return render(request, "job.html", values, 422 if refused else 200)
 
 
 def _faulty_cards(job: Job, found: list[Device]) -> list[Device]:
@@ -55,6 +68,16 @@ def _faulty_cards(job: Job, found: list[Device]) -> list[Device]:
     used = {run.device_id for run in job.runs}
     hosts = {each.host for each in found if each.id in used or job.status == "queued"}
     return [each for each in found if each.fault and each.host in hosts]
+
+
+@router.post("/{job_id}")
+def label_job(
+    context: AppContext, person: Asker, request: Request, job_id: str, form: SentLabels
+) -> Response:
+    if (labels := form.read()) is None:
+        return _show(context, request, job_id, Target(), form)
+    labelling.label_job(context, job_id, labels, person)
+    return see(f"/jobs/{job_id}")
 
 
 @router.post("/{job_id}/cancel")

@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from fitscope.app.context import Context
 from fitscope.app.http.path_prefix import prefix_addresses
-from fitscope.app.http.templates import fill
 from fitscope.hardware.devices import default_host_id
+from fitscope.rendering.templates import fill
 
 
 def render(

@@ -3,17 +3,18 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
-from sqlalchemy.orm import Session
 
 from fitscope.app.access.people import Asker
-from fitscope.app.context import AppContext
+from fitscope.app.context import AppContext, Context
+from fitscope.app.http.problems import NotFoundError
 from fitscope.app.jobs import job_queries, queueing, trained_model
+from fitscope.app.pages.forms.label_form import LabelForm, SentLabels
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.queue import lifecycle
-from fitscope.app.runs import run_queries, script_lines
-from fitscope.findings import log_text
-from fitscope.runs import flames
-from fitscope.runs.listing import list_files
+from fitscope.app.runs import labelling, output, run_queries, script_lines
+from fitscope.errors import quoted
+from fitscope.rendering import run_parts
+from fitscope.schemas import Run
 
 router = APIRouter(prefix="/runs")
 
@@ -22,30 +23,51 @@ _EPOCHS_SHOWN = 50
 
 @router.get("/{run_id}")
 def run_page(context: AppContext, request: Request, run_id: str) -> Response:
+    return _show(context, request, run_id, "overview")
+
+
+@router.get("/{run_id}/{tab}")
+def run_tab(context: AppContext, request: Request, run_id: str, tab: str) -> Response:
+    if tab not in run_parts.TABS:
+        raise NotFoundError(f"A run's page has no tab {quoted(tab)}.")
+    return _show(context, request, run_id, tab)
+
+
+def _show(
+    context: Context, request: Request, run_id: str, tab: str, refused: LabelForm | None = None
+) -> Response:
+    values: dict[str, Any] = {"tab": tab, "tabs": run_parts.TABS}
     with context.database.read() as session:
-        (run,) = run_queries.whole(
-            session, [run_queries.find_row(session, run_id)], latest_only=_EPOCHS_SHOWN
-        )
-        timed = _timed_lines(session, run_id, whole=False) if run.evidence.lines else None
-    names = (name.removeprefix("val_") for epoch in run.epochs for name in epoch.metrics)
-    metrics = list(dict.fromkeys(["loss", *names]))
-    values = {"run": run, "metrics": metrics, "log_words": log_text, "timed": timed}
-    return render(request, "run.html", values)
+        row = run_queries.find_row(session, run_id)
+        (run,) = run_queries.whole(session, [row], latest_only=_EPOCHS_SHOWN)
+        has_output = output.exists(session, row)
+        if tab == "lines" and run.evidence.lines:
+            (secrets,) = run_queries.find_secrets(session, [row])
+            profile = script_lines.read_profile(session, row, secrets)
+            sources = script_lines.read_sources(session, row, secrets)
+            values["timed"] = run_parts.timed_lines(profile, sources, whole=True)
+    offers_profile = request.state.person.may_submit and _can_be_profiled(run)
+    values |= {
+        "run": run,
+        "filled": run_parts.filled_parts(run, has_output=has_output, offers_profile=offers_profile),
+        "metrics": run_parts.metric_names(run),
+        "label_form": refused or LabelForm.of(run),
+    }
+    return render(request, "run/page.html", values, 422 if refused else 200)
 
 
-@router.get("/{run_id}/lines")
-def source_page(context: AppContext, request: Request, run_id: str) -> Response:
-    with context.database.read() as session:
-        (run,) = run_queries.briefs(session, [run_queries.find_row(session, run_id)])
-        timed = _timed_lines(session, run_id, whole=True)
-    return render(request, "run_source.html", {"run": run, "timed": timed})
+def _can_be_profiled(run: Run) -> bool:
+    return run.source == "queue" and bool(run.epochs_done or run.evidence.epoch_so_far)
 
 
-def _timed_lines(session: Session, run_id: str, *, whole: bool) -> dict[str, Any]:
-    row, secrets = run_queries.find_with_secrets(session, run_id)
-    profile = script_lines.read_profile(session, row, secrets)
-    listings = list_files(profile, script_lines.read_sources(session, row, secrets), whole=whole)
-    return {"profile": profile, "flames": flames.lay_out(profile), "listings": listings}
+@router.post("/{run_id}")
+def label_run(
+    context: AppContext, person: Asker, request: Request, run_id: str, form: SentLabels
+) -> Response:
+    if (labels := form.read()) is None:
+        return _show(context, request, run_id, "overview", form)
+    labelling.label_run(context, run_id, labels, person)
+    return see(f"/runs/{run_id}")
 
 
 @router.post("/{run_id}/cancel")
@@ -63,7 +85,7 @@ def rerun_run(context: AppContext, person: Asker, run_id: str) -> Response:
 def profile_run(context: AppContext, person: Asker, run_id: str) -> Response:
     job_id = queueing.repeat_run(context, run_id, person.name, profile=True)
     with context.database.read() as session:
-        return see(f"/runs/{job_queries.find(session, job_id).runs[0].id}#profile")
+        return see(f"/runs/{job_queries.find(session, job_id).runs[0].id}/profile")
 
 
 @router.post("/{run_id}/tune")

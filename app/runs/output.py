@@ -11,6 +11,13 @@ from fitscope.schemas import Output
 _PIECE_CHARACTERS = 200_000
 
 
+def exists(session: Session, run: RunRow) -> bool:
+    if (attempt := find_attempt(session, run, run.attempt)) is None:
+        return False
+    first = select(OutputRow.event).where(OutputRow.attempt_key == attempt.key).limit(1)
+    return bool(attempt.pending_output) or session.scalar(first) is not None
+
+
 def read(session: Session, run: RunRow, cursor: str | None, tail: bool) -> Output:
     """From the cursor on. With `tail`, the newest piece of that, instead of the oldest."""
     after = read_cursor(cursor) or 0

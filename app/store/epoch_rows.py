@@ -78,13 +78,12 @@ def marks(
 
 def metrics(
     session: Session, attempt_key: int, names: Sequence[str]
-) -> list[dict[str, float | None]]:
-    """Each epoch's values for those of the named metrics that it has."""
-    query = (
-        select(EpochRow.details).where(EpochRow.attempt_key == attempt_key).order_by(EpochRow.event)
-    )
-    logs = (details.get("metrics", {}) for details in session.scalars(query))
-    return [{name: log[name] for name in names if name in log} for log in logs]
+) -> list[tuple[int, dict[str, float | None]]]:
+    """Each epoch's stage, and its values for those of the named metrics that it has."""
+    query = select(EpochRow.stage, EpochRow.details).where(EpochRow.attempt_key == attempt_key)
+    rows = session.execute(query.order_by(EpochRow.event))
+    logs = ((stage, details.get("metrics", {})) for stage, details in rows)
+    return [(stage, {name: log[name] for name in names if name in log}) for stage, log in logs]
 
 
 def last_metrics(session: Session, attempt_key: int, stage: int) -> dict[str, float | None]:

@@ -22,9 +22,9 @@ export function morph(current, wanted) {
   }
 }
 
-/** @param {Node} node */
+/** A form that the user has opened is left alone until it is closed. @param {Node} node */
 function beforeNodeMorphed(node) {
-  return !(node instanceof Element && node.hasAttribute("data-keep"));
+  return !(node instanceof Element && node.matches("[data-keep], [data-keep-open][open]"));
 }
 
 /**

@@ -1,10 +1,11 @@
 """Where each epoch's time went, as stacked bars."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
 from fitscope.charts import theme as style
-from fitscope.charts.by_epoch import NO_EPOCH, epoch_axis
+from fitscope.charts.by_epoch import NO_EPOCH, epoch_axis, stage_marks
 from fitscope.charts.theme import Figure, Theme
 from fitscope.recording.measurements import Epoch
 
@@ -12,6 +13,11 @@ MOST_BARS = 100
 
 _CALLBACK_COLOURS = ("run", "callback", "trouble")
 _LEAST_NAMED_SHARE = 0.01
+
+
+def spread(epochs: Sequence[Epoch]) -> list[tuple[int, Epoch]]:
+    """As many evenly spaced epochs as a figure has room for, each with its place."""
+    return list(enumerate(epochs, 1))[:: math.ceil(len(epochs) / MOST_BARS) or 1]
 
 
 def breakdown_figure(
@@ -55,8 +61,11 @@ def breakdown_figure(
         legend=style.legend(traceorder="normal"),
         xaxis=epoch_axis(epochs[-1][0], theme),
         yaxis=style.axis("Time (s)", theme, rangemode="tozero"),
+        shapes=stage_marks([(place, epoch.stage) for place, epoch in epochs], theme),
     )
-    if epochs[-1][1].partial:
+    if len(epochs) > 1 and (stride := epochs[1][0] - epochs[0][0]) > 1:
+        layout["xaxis"]["title"]["text"] = f"Epoch (one in {stride:,} is shown)"
+    elif epochs[-1][1].partial:
         layout["xaxis"]["title"]["text"] = "Epoch (the last is incomplete)"
     return {"data": traces, "layout": layout}
 

@@ -1,6 +1,7 @@
 """A run's figures by epoch. Epochs are numbered through all of its fits."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ NO_EPOCH = "No epoch has finished."
 
 _MOST_BARS = 200
 _POINTS = 1000
+_MOST_STAGE_MARKS = 20
+_MOST_STAGE_NAMES = 6
 
 
 def epoch_times_figure(epochs: Sequence[TimedEpoch], kind: str | None, theme: Theme) -> Figure:
@@ -39,14 +42,19 @@ def epoch_times_figure(epochs: Sequence[TimedEpoch], kind: str | None, theme: Th
         )
     y_axis = style.axis("Epoch time (s)", theme, rangemode="tozero")
     x_axis = epoch_axis(len(epochs), theme)
-    return {
-        "data": traces,
-        "layout": style.layout(theme, xaxis=x_axis, yaxis=y_axis, barmode="overlay"),
-    }
+    marks = stage_marks([(place, each.stage) for place, each in enumerate(epochs, 1)], theme)
+    layout = style.layout(theme, xaxis=x_axis, yaxis=y_axis, barmode="overlay", shapes=marks)
+    return {"data": traces, "layout": layout}
 
 
-def metric_figure(metrics: Sequence[Mapping[str, float | None]], name: str, theme: Theme) -> Figure:
-    """One of Keras' metrics, and its `val_` twin. A value that is not finite is a marked gap."""
+def metric_figure(
+    epochs: Sequence[tuple[int, Mapping[str, float | None]]], name: str, theme: Theme
+) -> Figure:
+    """One of Keras' metrics, and its `val_` twin, from each epoch's stage and metrics.
+
+    A value that is not finite is a marked gap. No line joins two stages, which may be two models.
+    """
+    stages, metrics = [stage for stage, _ in epochs], [log for _, log in epochs]
     lines = {name: "training", f"val_{name}": "validation"}
     traces, broken = [], []
     for metric, meaning in lines.items():
@@ -56,14 +64,18 @@ def metric_figure(metrics: Sequence[Mapping[str, float | None]], name: str, them
         broken += [place for place, values in rows if values["y"] is None]
         if rows:
             series = Series.from_rows(rows).thin(_POINTS)
+            shown_stages = np.array(stages)[series.time.astype(int) - 1]
+            breaks = np.flatnonzero(np.diff(shown_stages)) + 1
+            has_markers = len(rows) <= 60 or len(breaks)  # A stage may be a single point.
             traces.append(
                 {
                     "type": "scatter",
-                    "mode": "lines+markers" if len(rows) <= 60 else "lines",
+                    "mode": "lines+markers" if has_markers else "lines",
                     "name": style.label(metric),
                     "uid": meaning,
-                    "x": to_list(series.time),
-                    "y": to_list(series.column("y")),
+                    "x": to_list(np.insert(series.time, breaks, series.time[breaks] - 0.5)),
+                    "y": to_list(np.insert(series.column("y"), breaks, np.nan)),
+                    "marker": {"size": 6 if len(rows) <= 60 else 3},
                     "line": {"color": style.colour(meaning, theme), "width": 2},
                     "hovertemplate": "%{y:.4~g}",
                 }
@@ -78,6 +90,7 @@ def metric_figure(metrics: Sequence[Mapping[str, float | None]], name: str, them
         yaxis=style.axis(style.label(name), theme),
         hovermode="x unified",
         uirevision=name,
+        shapes=stage_marks(list(enumerate(stages, 1)), theme),
     )
     if broken:
         layout["annotations"] = [_divergence_note(int(min(broken)), theme)]
@@ -87,6 +100,31 @@ def metric_figure(metrics: Sequence[Mapping[str, float | None]], name: str, them
 def epoch_axis(count: int, theme: Theme) -> dict[str, Any]:
     ticks = {"dtick": 1} if count <= 12 else {}
     return style.axis("Epoch", theme, showgrid=False, showline=True, **ticks)
+
+
+def stage_marks(stages: Sequence[tuple[int, int]], theme: Theme) -> list[dict[str, Any]]:
+    """From each epoch's place and stage, a line wherever the stage changes."""
+    changes = [
+        ((before + place) / 2, stage)
+        for (before, earlier), (place, stage) in pairwise(stages)
+        if stage != earlier
+    ]
+    if len(changes) > _MOST_STAGE_MARKS:
+        return []
+    words = {"textposition": "end", "textangle": 0, "xanchor": "left", "yanchor": "top"}
+    return [
+        {
+            "type": "line",
+            "yref": "paper",
+            "x0": x,
+            "x1": x,
+            "y0": 0,
+            "y1": 1,
+            "line": {"color": style.colour("text", theme), "width": 1, "dash": "dot"},
+            "label": {"text": f"Stage {stage}" * (len(changes) < _MOST_STAGE_NAMES), **words},
+        }
+        for x, stage in changes
+    ]
 
 
 def _phase(epoch: TimedEpoch) -> str:

@@ -4,14 +4,16 @@ Each trace's `meta` names its column and scale, and the layout's `meta` gives th
 that a page can extend the traces from the event stream without knowing what they show.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from fitscope.charts import theme as style
 from fitscope.charts.theme import Figure, Theme
 from fitscope.hardware.metrics import METRICS
+from fitscope.recording.measurements import Epoch
 from fitscope.runs.series import Series, to_list
 
 POINTS = 1000
@@ -37,6 +39,22 @@ class EpochMarks(NamedTuple):
     ends: Sequence[float]
     stride: int
     """How many epochs lie between two `ends`."""
+
+    @classmethod
+    def of(cls, epochs: Sequence[Epoch]) -> Self:
+        spans = [(e.started_at, e.started_at + e.seconds, e.warmup) for e in epochs if e.started_at]
+        stride = math.ceil(len(spans) / MOST_MARKS) or 1
+        warmups = [(start, end) for start, end, is_warmup in spans if is_warmup]
+        return cls(warmups[:MOST_MARKS], [end for _, end, _ in spans[stride - 1 :: stride]], stride)
+
+
+class StartedRun(Protocol):
+    @property
+    def started_at(self) -> float | None: ...
+    @property
+    def device_kind(self) -> str | None: ...
+    @property
+    def source(self) -> str: ...
 
 
 _STEPS = Panel("Step", "ms", 1000, {"step_max_seconds": "warmup", "step_seconds": "training"})
@@ -70,6 +88,24 @@ def device_panels(kind: str) -> list[Panel]:
         memory = {"memory_used_bytes": "cpu"}
     panels = [Panel("Load", "%", 1, load, 150), Panel("Memory", "GiB", _GIB, memory, 70)]
     return panels + (_GPU_HEALTH if kind == "gpu" else [])
+
+
+def run_figure(
+    run: StartedRun,
+    samples: Series,
+    steps: Series,
+    epochs: EpochMarks,
+    theme: Theme,
+    *,
+    compact: bool = False,
+) -> Figure:
+    if run.started_at is None:
+        return style.empty("The run has not started.", theme)
+    # A local run on the CPU is shown beside its idle card, which is what its user needs to see.
+    panels = run_panels("gpu" if samples.has("gpu_percent") else run.device_kind, compact=compact)
+    if run.source == "attach":  # Steps cannot be timed from outside the process.
+        panels = [panel for panel in panels if panel is not _STEPS]
+    return load_figure(panels, samples, theme, steps=steps, origin=run.started_at, epochs=epochs)
 
 
 def load_figure(

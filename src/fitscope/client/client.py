@@ -261,6 +261,10 @@ class Client:
         query = {"id": [item if isinstance(item, str) else item.id for item in items]}
         return self._connection.request("GET", f"/comparison/report.{form}", params=query).text
 
+    def export_report(self, run: str | RunBrief) -> str:
+        """The run as one self-contained HTML page."""
+        return self._connection.request("GET", f"{_address('runs', run)}/report").text
+
     def epochs(self, run: str | RunBrief) -> Table:
         return Table.of_epochs(self.run(run).epochs)
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from fitscope.doctor.after_run import check_after, may_have_card
 from fitscope.findings import report
@@ -15,11 +16,15 @@ from fitscope.journal.background_shipper import BackgroundShipper
 from fitscope.journal.machine_facts import describe_machine
 from fitscope.journal.observer import Observer
 from fitscope.journal.outcome import Outcome
+from fitscope.journal.reader import read_events
 from fitscope.local.delivery.uplink import Uplink
 from fitscope.local.journal_tail import JournalTail
 from fitscope.probe.outbox.folder import OutboxFolder
 from fitscope.schemas import Run
 from fitscope.settings import Settings
+
+if TYPE_CHECKING:
+    from fitscope.rendering.run_report import RunContents
 
 _PATIENCE_SECONDS = 3
 
@@ -28,6 +33,8 @@ _PATIENCE_SECONDS = 3
 class Result:
     run: Run
     summary: report.Summary
+    contents: "RunContents | None" = None
+    """For a report, if one was asked for."""
 
 
 class Recorder:
@@ -60,7 +67,7 @@ class Recorder:
         with self._console_lock:
             self.observer.console.feed(output)
 
-    def finish(self, ending: Outcome) -> Result:
+    def finish(self, ending: Outcome, *, for_report: bool = False) -> Result:
         """Waits a few seconds at most for the server, however it behaves."""
         self._ended.set()
         self._sampling.join(1)
@@ -69,10 +76,15 @@ class Recorder:
             self._add_checkup()
         self.observer.end(ending)
         run = self._tail.to_run()
+        contents = None
+        if for_report:  # A journal is removed once it is delivered.
+            from fitscope.local.run_contents import gather_contents
+
+            contents = gather_contents(event for _, event in read_events(self._folder.journal))
         delivered = self.uplink.finish(_PATIENCE_SECONDS, first=self._shipper.close)
         summary = report.summarise(run)
         summary.link, summary.whereabouts = delivered
-        return Result(run, summary)
+        return Result(run, summary, contents)
 
     def _add_checkup(self) -> None:
         """Says why a run trained on the CPU beside a GPU, now that it can disturb no timing."""

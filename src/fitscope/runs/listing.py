@@ -21,11 +21,11 @@ class ListedLine(NamedTuple):
 
 
 class Listing(NamedTuple):
-    number: int
-    """Of the file, the same in an excerpt and in the whole."""
     file: str
     reason: str | None
     lines: list[ListedLine]
+    is_notable: bool
+    """True when it has one of the costliest lines."""
 
 
 def list_files(
@@ -40,7 +40,7 @@ def list_files(
         e for e in profile.lines[:_MOST_NOTABLE] if e.seconds > _NOTABLE_SHARE * profile.seconds
     ]
     listings = []
-    for number, file in enumerate(dict.fromkeys([*times, *known]), 1):
+    for file in dict.fromkeys([*times, *known]):
         source = known.get(file) or SourceFile(file=file, reason="Its source was not kept.")
         texts = (
             dict(enumerate(source.text.removesuffix("\n").split("\n"), 1)) if source.text else {}
@@ -49,7 +49,8 @@ def list_files(
         around = range(-_LINES_AROUND, _LINES_AROUND + 1)
         near = {each.line + step for each in notable if each.file == file for step in around}
         if shown := {line: text for line, text in texts.items() if whole or line in near}:
-            listings.append(Listing(number, file, source.reason, _list_lines(shown, times[file])))
+            lines = _list_lines(shown, times[file])
+            listings.append(Listing(file, source.reason, lines, is_notable=bool(near)))
     return listings
 
 

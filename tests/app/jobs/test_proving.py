@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from fitscope.app.pages.job_form import prefilled_address
+from fitscope.app.pages.forms.job_form import prefilled_address
 from fitscope.recording.overrides import Overrides
 from tests.proving.simulated import Project, Revision
 from tests.support.lab import API, device

@@ -28,9 +28,9 @@ def test_the_api_gives_lines_stacks_and_masked_source(lab, path):
     assert (profile["weights"], profile["endValue"]) == ([3, 1], 4)
 
 
-@pytest.mark.parametrize("page", ["", "/lines"])
+@pytest.mark.parametrize("page", ["{}/lines", "/api/v1{}/report"])
 def test_a_page_shows_source_as_text(lab, path, page):
-    html = lab.http.get(path + page).text
+    html = lab.http.get(page.format(path)).text
     assert "&lt;b&gt;é&lt;/b&gt;" in html
     assert "75%" in html
     assert "hunter22" not in html

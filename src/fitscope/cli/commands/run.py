@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,6 +29,10 @@ def run(
     tags: Tags = None,
     note: Note = None,
     json_file: JsonFile = None,
+    html_file: Annotated[
+        Path | None,
+        typer.Option("--html", metavar="FILE", help="Write the run's report, as one HTML page."),
+    ] = None,
     python: Python = None,
 ) -> None:
     """Run a script here, as python would, and report on it. It needs no server.
@@ -37,15 +42,21 @@ def run(
     from fitscope.local.run.child import exit_like
     from fitscope.local.run.command import CommandLine, run_script
 
-    check_writable(json_file, inputs=(script,))
+    check_writable(json_file, html_file, inputs=(script,))
     command = CommandLine(script, arguments or [], is_module, profile)
-    exit_code, result = run_script(command, python, read_labels(name, tags, note))
+    labels = read_labels(name, tags, note)
+    exit_code, result = run_script(command, python, labels, for_report=bool(html_file))
     if result:
         with suppress(OSError):
             print(f"\n{result.summary.to_text()}", file=sys.stderr)
-        if json_file:
+        texts = {json_file: result.run.model_dump_json(indent=1)} if json_file else {}
+        if html_file and result.contents:
+            from fitscope.rendering.run_report import run_report
+
+            texts[html_file] = run_report(result.contents)
+        for path, text in texts.items():
             try:
-                write_text(json_file, result.run.model_dump_json(indent=1))
+                write_text(path, text)
             except FitscopeError as error:
                 print(f"fitscope: {error}", file=sys.stderr)
                 exit_code = exit_code or 1

@@ -56,7 +56,9 @@ def show(identifier: Identifier, json_file: JsonFile = None) -> None:
 
 @commands.command()
 def export(
-    what: Annotated[Literal["epochs", "samples", "output", "comparison"], typer.Argument()],
+    what: Annotated[
+        Literal["report", "epochs", "samples", "output", "comparison"], typer.Argument()
+    ],
     identifier: Identifier,
     output: Annotated[
         Path | None,
@@ -71,15 +73,20 @@ def export(
         ),
     ] = None,
 ) -> None:
-    """Write a run's epochs, samples or output, or a job's comparison. Only that can be HTML."""
+    """Write a run's HTML report, its epochs, samples or output, or a job's comparison."""
     client = fitscope.Client()
     suffix = output.suffix.lower() if output else ""
+    if what == "report":
+        if form not in (None, "html") or (not form and suffix in (".csv", ".json")):
+            raise FitscopeError("A report is HTML. For a run's JSON, use `fitscope show --json`.")
+        write_text(output, client.export_report(_only_run(client, identifier)))
+        return
     form = form or ("json" if suffix == ".json" else "html" if suffix == ".html" else "csv")
     if what == "comparison":
         write_text(output, client.export_comparison(identifier, form=form))
         return
     if form == "html":
-        raise FitscopeError("Only a comparison can be written as HTML.")
+        raise FitscopeError("Only a report or a comparison can be written as HTML.")
     run_id = _only_run(client, identifier)
     if what == "output":
         write_text(output, client.output(run_id))

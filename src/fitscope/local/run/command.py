@@ -54,7 +54,7 @@ class CommandLine:
 
 
 def run_script(
-    command: CommandLine, other_python: str | None, labels: Labels
+    command: CommandLine, other_python: str | None, labels: Labels, *, for_report: bool = False
 ) -> tuple[int, "Result | None"]:
     """Returns the script's exit code, and its recording unless that failed."""
     python = find_interpreter(other_python) or sys.executable
@@ -97,7 +97,7 @@ def run_script(
     try:
         ending = _describe_end(exit_code, folder, memory_kills)
         ending = notebook.name_cells(ending, path.resolve()) if notebook else ending
-        return exit_code, recorder.finish(ending) if recorder else None
+        return exit_code, recorder.finish(ending, for_report=for_report) if recorder else None
     except Exception as error:
         _warn(f"The run's recording could not be finished: {error!r}")
         return exit_code, None

@@ -15,8 +15,8 @@ from fitscope.app.devices import device_queries
 from fitscope.app.http.problems import ConflictError, NotFoundError
 from fitscope.app.jobs import queueing
 from fitscope.app.pages.examples import EXAMPLES
-from fitscope.app.pages.job_form import KINDS_OF, PATH, UPLOAD, JobForm
-from fitscope.app.pages.plan_summary import describe_plan
+from fitscope.app.pages.forms.job_form import KINDS_OF, PATH, UPLOAD, JobForm
+from fitscope.app.pages.forms.plan_summary import describe_plan
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.runs import run_queries
 from fitscope.app.workloads.incoming_file import Form, IncomingFile, receive_form

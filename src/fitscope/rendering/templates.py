@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from fitscope import __version__, units
 from fitscope.comparison import ratio_text
+from fitscope.findings import log_text
 from fitscope.hardware.metrics import METRICS
 from fitscope.hardware.nvml import throttle_reason_names
 from fitscope.schemas import ACTIVE
@@ -49,6 +50,8 @@ def _environment() -> Environment:
     environment.tests["model_file"] = lambda path: kind_of(path) == "model"
     environment.globals |= {
         "version": __version__,
+        "is_report": False,
+        "log_words": log_text,
         "ACTIVE": ACTIVE,
         "METRICS": METRICS,
         "TIME_LABELS": TIME_LABELS,

@@ -1,0 +1,1 @@
+"""The forms that start a job and that label one."""

@@ -81,7 +81,7 @@ def find_at_entry(context: Context, workload_id: str, entry: str | None) -> Work
         return workload
     if workload.kind != "project":
         raise InvalidError(
-            {"entry": f"Only a zipped project has an entry script. This is a {workload.kind}."}
+            {"entry": f"Only a project has an entry script. This is a {workload.kind}."}
         )
     try:
         with open_project(_locate_file(context, workload.id)) as project:

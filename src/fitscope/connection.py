@@ -1,5 +1,6 @@
 """An authenticated HTTP connection to a server, whose failures say what went wrong."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -19,9 +20,13 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 class ServerError(FitscopeError):
     """The server refused a request, or could not be reached, in which case `status` is None."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(
+        self, message: str, status: int | None = None, faults: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(message)
         self.status = status
+        self.faults = faults or {}
+        """What is wrong with each field of the request."""
 
     @property
     def may_pass(self) -> bool:
@@ -77,7 +82,9 @@ class Connection:
 
 def refusal(response: httpx.Response) -> ServerError:
     try:
-        detail = str(response.json()["detail"])
+        problem = response.json()
+        detail = str(problem["detail"])
+        faults = {str(each["field"]): str(each["message"]) for each in problem.get("errors", [])}
     except (ValueError, KeyError, TypeError):
-        detail = f"The server answered {response.status_code} {response.reason_phrase}."
-    return ServerError(detail, response.status_code)
+        detail, faults = f"The server answered {response.status_code} {response.reason_phrase}.", {}
+    return ServerError(detail, response.status_code, faults)

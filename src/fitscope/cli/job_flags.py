@@ -52,6 +52,7 @@ def with_axis_flags(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def errors_by_flag(**own_flags: str) -> Iterator[None]:
     """Names what was typed, and not the request's field. `own_flags` are this command's alone."""
+    from fitscope.connection import ServerError
     from fitscope.schemas.field_errors import InvalidError
 
     def flag(field: str) -> str:
@@ -64,6 +65,9 @@ def errors_by_flag(**own_flags: str) -> Iterator[None]:
     except InvalidError as error:
         faults = (f"{flag(fault.field)}: {fault.message}" for fault in error.faults)
         raise FitscopeError(" ".join(faults)) from None
+    except ServerError as error:
+        faults = (f"{flag(field)}: {message}" for field, message in error.faults.items())
+        raise FitscopeError(" ".join(faults) or str(error)) from None
 
 
 def read_constants(given: list[str] | None) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """`fitscope.Client`."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -16,6 +17,7 @@ from fitscope.comparison import ComparedRuns, Comparison, WholeJob
 from fitscope.connection import Connection, ServerError, refusal
 from fitscope.errors import FitscopeError
 from fitscope.recording.axes import BY_FIELD
+from fitscope.recording.labels import LONGEST_NAME, Origin
 from fitscope.recording.overrides import Constant, JobKind
 from fitscope.schemas import (
     ACTIVE,
@@ -33,7 +35,8 @@ from fitscope.schemas import (
     Workload,
 )
 from fitscope.settings import load_settings
-from fitscope.workloads import limits
+from fitscope.terminal import plain
+from fitscope.workloads import built_ins, limits
 
 Model = TypeVar("Model", bound=BaseModel)
 Followed = TypeVar("Followed", Job, RunBrief)
@@ -58,6 +61,7 @@ class Client:
     ) -> None:
         settings = load_settings(url=url, token=token)
         self._connection = Connection.from_settings(settings, timeout_seconds)
+        self._home = settings.home
         self.url = self._connection.url
 
     def __enter__(self) -> Self:
@@ -76,14 +80,14 @@ class Client:
         return list(self._list("/workloads", Page[Workload]))
 
     def upload(self, path: str | os.PathLike[str]) -> Workload:
-        """A script, a notebook, a zipped project, a saved model or an `.npz` of arrays."""
+        """A script, a notebook, a project as a folder or a zip, a saved model or an `.npz`."""
         path = Path(path).expanduser()
+        if os.path.isdir(path):
+            return self._upload_folder(path)[0]
         try:
             with path.open("rb") as file:
                 _check_upload(path.name, os.fstat(file.fileno()).st_size)
                 return self._call("POST", "/scripts", Workload, files={"file": (path.name, file)})
-        except IsADirectoryError:
-            raise FitscopeError(f"{path} is a folder. Upload a .zip of it.") from None
         except OSError as error:
             raise FitscopeError(f"Cannot read {path}: {error.strerror}.") from None
 
@@ -104,7 +108,11 @@ class Client:
         args: Sequence[str] | str | None = None,
         entry: str | None = None,
         data: str | os.PathLike[str] | Workload | None = None,
+        environment: str | os.PathLike[str] | None = None,
+        data_folder: str | os.PathLike[str] | None = None,
         name: str | None = None,
+        tags: Sequence[str] | str | None = None,
+        note: str | None = None,
         time_limit_seconds: float | None = None,
         trial: bool | None = None,
         vary: Mapping[str, Sequence[Constant]] | str | None = None,
@@ -126,6 +134,7 @@ class Client:
     ) -> Job:
         """Queue a job. `workload` and `data` are ids, or files here, which are uploaded.
 
+        A folder goes without what git ignores. `environment` and `data_folder` are the worker's.
         Each axis is a keyword with the values to compare, such as `batch_sizes=[32, 256]`.
         With `on_worker`, `workload` is the absolute path of a script on the worker's own disk.
         The same `idempotency_key` and request give the same job again.
@@ -137,6 +146,14 @@ class Client:
             )
         if on_worker and (isinstance(workload, Workload) or not os.path.isabs(workload)):
             raise FitscopeError("A script on a worker's disk needs its absolute path.")
+        if _as_folder(data):
+            message = (
+                "This takes an .npz for a model. For a folder on the worker, use --data-folder."
+            )
+            raise ServerError(f"data: {message}", 422, {"data": message})
+        origin = None
+        if not on_worker and (folder := _as_folder(workload)):
+            workload, origin = self._upload_folder(folder)
         request = {
             "workload": str(workload) if on_worker else self._id_of_upload(workload),
             "kind": kind,
@@ -152,7 +169,12 @@ class Client:
             "args": args,
             "entry": entry,
             "data": None if data is None else self._id_of_upload(data),
-            "name": name,
+            "environment": environment and os.fspath(environment),
+            "data_folder": data_folder and os.fspath(data_folder),
+            "name": (name or "").strip() or (origin and (origin.project or "")[:LONGEST_NAME]),
+            "tags": tags,
+            "note": note,
+            "origin": origin and origin.model_dump(exclude_none=True),
             "time_limit_seconds": time_limit_seconds,
             "trial": trial,
             "budget_seconds": budget_seconds,
@@ -325,6 +347,19 @@ class Client:
                 return
             query["cursor"] = page.next
 
+    def _upload_folder(self, folder: Path) -> tuple[Workload, Origin]:
+        from fitscope.client.packing import archive, choosing
+
+        try:
+            choice = choosing.choose_files(folder.resolve(), self._home.resolve())
+            with archive.zipped(choice) as path:
+                print(*map(plain, choice.describe()), sep="\n", file=sys.stderr)
+                return self.upload(path), archive.find_origin(choice)
+        except OSError as error:
+            raise FitscopeError(
+                f"Cannot pack {error.filename or folder}: {error.strerror}."
+            ) from None
+
     def _id_of_upload(self, source: str | os.PathLike[str] | Workload) -> str:
         if isinstance(source, Workload):
             return source.id
@@ -369,6 +404,13 @@ class Client:
         finally:
             if draft.is_file():
                 draft.unlink()
+
+
+def _as_folder(source: str | os.PathLike[str] | Workload | None) -> Path | None:
+    """A built-in workload's id is never taken for a folder that has that name."""
+    if not source or isinstance(source, Workload) or source in built_ins():
+        return None
+    return Path(path) if os.path.isdir(path := os.path.expanduser(source)) else None
 
 
 def _as_text(values: object) -> str | None:

@@ -57,6 +57,8 @@ def describe(item: Job | RunBrief) -> str:
 def _activity(run: RunBrief) -> str:
     if run.status == "queued":
         return run.waiting_for or f"number {run.queue_position} in the queue"
+    if run.is_building:
+        return "building its environment"
     if run.progress is None:
         return run.status
     planned = f" of {run.progress.epochs:,}" if run.progress.epochs else ""

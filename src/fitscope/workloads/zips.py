@@ -18,7 +18,7 @@ _LARGEST_INDEX_BYTES = 32 * 2**20
 _ENCRYPTED = 0x41
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError, ValueError)
 _TOO_MANY = f"An archive may hold up to {MAX_UNPACKED_FILES:,} files, and this one has more."
-_TOO_LARGE_ADVICE = "Put large data on the worker's disk, and submit the script there by its path."
+_TOO_LARGE_ADVICE = "Put large data on the worker, and give the job that data folder."
 
 
 class _IndexLimitedFile(io.FileIO):

@@ -7,7 +7,7 @@ import typer
 
 import fitscope
 from fitscope.cli import options
-from fitscope.cli.job_flags import read_constants, with_axis_flags
+from fitscope.cli.job_flags import errors_by_flag, read_constants, with_axis_flags
 from fitscope.cli.options import Identifier, JsonFile
 from fitscope.cli.output_files import check_writable
 
@@ -21,7 +21,7 @@ commands = typer.Typer()
 @with_axis_flags
 def submit(
     workload: Annotated[
-        str, typer.Argument(help="A file to upload, or the id of a built-in workload.")
+        str, typer.Argument(help="A folder or a file to upload, or the id of a built-in workload.")
     ],
     arguments: options.ArgumentsAfterDashes = None,
     kind: Annotated[
@@ -52,7 +52,24 @@ def submit(
     length: options.SequenceLength = None,
     seconds: options.SecondsPerWay = None,
     constants: options.Constants = None,
-    entry: Annotated[str | None, typer.Option(help="The script to run, within a .zip.")] = None,
+    entry: Annotated[
+        str | None, typer.Option(help="The script to run, within a folder or a .zip.")
+    ] = None,
+    environment: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="An environment on the worker: its path, a conda environment's name, or `worker` "
+            "for the worker's own. By default, one is built from a project's requirements.",
+        ),
+    ] = None,
+    data_folder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[PLACE=]PATH",
+            help="A folder on the worker, which the script finds as `data`, or else as PLACE.",
+        ),
+    ] = None,
     data: Annotated[
         str | None, typer.Option(help="An .npz file to train a saved model on.")
     ] = None,
@@ -60,6 +77,8 @@ def submit(
         bool, typer.Option("--on-worker", help="WORKLOAD is a path on the worker's disk.")
     ] = False,
     name: options.Name = None,
+    tags: options.Tags = None,
+    note: options.Note = None,
     time_limit: options.TimeLimit = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Wait for the job to end, and report on it.")
@@ -73,34 +92,39 @@ def submit(
     check_writable(json_file, inputs=tuple(filter(None, (workload, data))))
     parameters = read_constants(constants)
     client = fitscope.Client()
-    job = client.submit(
-        workload,
-        kind=kind,
-        devices=devices,
-        epochs=epochs,
-        repeats=repeats,
-        vary="\n".join(vary or []),
-        quick=quick,
-        profile=profile,
-        fit=fit,
-        parameters=parameters,
-        args=arguments,
-        entry=entry,
-        data=data,
-        name=name,
-        time_limit_seconds=time_limit,
-        budget_seconds=budget,
-        metric=metric,
-        base=base,
-        candidate=candidate,
-        fail_slower_percent=fail_slower,
-        deadline_seconds=deadline,
-        rollout_steps=rollout,
-        sequence_length=length,
-        seconds_per_way=seconds,
-        on_worker=on_worker,
-        **axes,
-    )
+    with errors_by_flag(workload="WORKLOAD", file="WORKLOAD"):
+        job = client.submit(
+            workload,
+            kind=kind,
+            devices=devices,
+            epochs=epochs,
+            repeats=repeats,
+            vary="\n".join(vary or []),
+            quick=quick,
+            profile=profile,
+            fit=fit,
+            parameters=parameters,
+            args=arguments,
+            entry=entry,
+            data=data,
+            environment=environment,
+            data_folder=data_folder,
+            name=name,
+            tags=tags,
+            note=note,
+            time_limit_seconds=time_limit,
+            budget_seconds=budget,
+            metric=metric,
+            base=base,
+            candidate=candidate,
+            fail_slower_percent=fail_slower,
+            deadline_seconds=deadline,
+            rollout_steps=rollout,
+            sequence_length=length,
+            seconds_per_way=seconds,
+            on_worker=on_worker,
+            **axes,
+        )
     print(f"Queued: {client.url}/jobs/{job.id}", file=sys.stderr)
     if follow:
         _follow(client, job, json_file)

@@ -1,0 +1,1 @@
+"""Packs a folder as a project: `choosing.py` picks the files, and `archive.py` zips them."""

@@ -27,8 +27,11 @@ def wait_for(probe: Callable[[], Result | None], what: str, seconds: float = 120
     return result
 
 
+_NOT_INHERITED = ("FITSCOPE_", "VIRTUAL_ENV", "CONDA_")
+
+
 def clean_environment(home: Path, **variables: str) -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("FITSCOPE_")}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
     calibrate = os.environ.get("FITSCOPE_CALIBRATE", "")
     return inherited | {"FITSCOPE_HOME": str(home), "FITSCOPE_CALIBRATE": calibrate} | variables
 

@@ -3,12 +3,52 @@
 import os
 import shutil
 import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from fitscope.errors import FitscopeError
 
 _OLDEST = (3, 9)
 _IN_FOLDER = ("bin/python", "Scripts/python.exe", "python.exe")
+_KINDS = {"VIRTUAL_ENV": "virtual", "CONDA_PREFIX": "conda"}
 _ASK_VERSION = "import sys; print('fitscope %d %d' % sys.version_info[:2])"
+_ASK_FRAMEWORK = (
+    "import sys; del sys.path[0]; from importlib.util import find_spec; "
+    "print(any(map(find_spec, ['keras', 'tensorflow', 'jax', 'torch'])))"
+)
+
+
+def choose_interpreter(given: str | None, say: Callable[[str], None]) -> str | None:
+    """For a command that stands in for `python`: the one named, or else the active environment's.
+
+    Returns None for fitscope's own.
+    """
+    if named := find_interpreter(given):
+        return named
+    if not (active := _active_environment(say)):
+        return None
+    kind, folder = active
+    is_own = folder.samefile(sys.prefix)
+    # Conda activates its base in every shell, so that says nothing of where a script should run.
+    is_base = kind == "conda" and os.environ.get("CONDA_DEFAULT_ENV") == "base"
+    if is_base and not is_own and not _has_framework(folder):
+        say(f"Using fitscope's own environment, {sys.prefix}, since conda's base has no Keras.")
+        return None
+    say(f"Using the active {kind} environment, {folder}.")
+    return None if is_own else find_interpreter(str(folder))
+
+
+def advise_on_missing_module(ending: dict[str, Any], python: str) -> dict[str, Any]:
+    """`ending` has the fields of a local run's `end` event."""
+    if not (ending.get("message") or "").startswith("ModuleNotFoundError"):
+        return ending
+    advice = (
+        f"The script ran with {python}. Install the package there, or activate the script's own "
+        "environment, or name it with --python."
+    )
+    return ending | {"message": f"{ending['message'].rstrip('.')}. {advice}"}
 
 
 def find_interpreter(given: str | None) -> str | None:
@@ -19,8 +59,7 @@ def find_interpreter(given: str | None) -> str | None:
     if not (given := given or os.environ.get("FITSCOPE_PYTHON")):
         return None
     path = os.path.expanduser(given)
-    places = [os.path.join(path, each) for each in _IN_FOLDER] if os.path.isdir(path) else [path]
-    found = next(filter(None, map(shutil.which, places)), None)
+    found = _python_in(path) if os.path.isdir(path) else shutil.which(path)
     if found is None:
         raise FitscopeError(
             f"There is no Python at {given}. Name an interpreter, such as .venv/bin/python, "
@@ -33,11 +72,43 @@ def find_interpreter(given: str | None) -> str | None:
     return interpreter
 
 
+def _active_environment(say: Callable[[str], None]) -> tuple[str, Path] | None:
+    """Its kind and its folder. Of two that are active, the PATH decides, as it does for `python`."""
+    on_path = Path(shutil.which("python") or "/").absolute().parent.parent
+    active = []
+    for variable, kind in _KINDS.items():
+        if (folder := os.environ.get(variable)) and _python_in(folder):
+            active.append((kind, Path(folder).absolute()))
+        elif folder:
+            say(f"{variable} is ignored, because there is no Python in {folder}.")
+    if not active and _python_in(str(on_path)) and (on_path / "pyvenv.cfg").exists():
+        return None if on_path.samefile(sys.prefix) else ("virtual", on_path)
+    return min(active, key=lambda each: not each[1].samefile(on_path), default=None)
+
+
+def _python_in(folder: str) -> str | None:
+    found = (shutil.which(os.path.join(folder, each)) for each in _IN_FOLDER)
+    return next(filter(None, found), None)
+
+
+def _has_framework(folder: Path) -> bool:
+    return _ask(str(_python_in(str(folder))), "-c", _ASK_FRAMEWORK).endswith(b"True")
+
+
 def _ask_version(interpreter: str) -> tuple[int, int]:
-    command = [interpreter, "-S", "-c", _ASK_VERSION]
+    try:
+        major, minor = (
+            _ask(interpreter, "-S", "-c", _ASK_VERSION).rpartition(b"fitscope")[2].split()
+        )
+        return int(major), int(minor)
+    except ValueError:
+        raise FitscopeError(f"{interpreter} does not run as a Python interpreter.") from None
+
+
+def _ask(*command: str) -> bytes:
+    """What it prints, or nothing if it cannot run."""
     try:
         answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
-        major, minor = answer.stdout.rpartition(b"fitscope")[2].split()
-        return int(major), int(minor)
     except (OSError, ValueError, subprocess.TimeoutExpired):
-        raise FitscopeError(f"{interpreter} does not run as a Python interpreter.") from None
+        return b""
+    return answer.stdout.strip()

@@ -53,7 +53,7 @@ class Settings(BaseSettings):
     devices: Literal["all", "cpu", "gpu"] = "all"
     """`cpu` or `gpu` gives only those a worker. `CUDA_VISIBLE_DEVICES` chooses among cards."""
     python: str | None = None
-    """The interpreter, or the environment's folder, that scripts run in, if not the active one."""
+    """The interpreter or environment of scripts, if not the active one or a worker's own."""
     environments_gigabytes: float = Field(30, ge=0, le=10**6)
     """How much disk a worker keeps of the environments that it builds, and of their downloads."""
     lease_seconds: float = Field(20, ge=2)

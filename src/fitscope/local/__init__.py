@@ -2,5 +2,3 @@
 
 They need no server. Their journals wait in the data folder's outbox until one takes them.
 """
-
-from fitscope.probe.launch.children import WARNED_VARIABLE as WARNED_VARIABLE

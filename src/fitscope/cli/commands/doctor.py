@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from fitscope.cli.options import JsonFile
-from fitscope.cli.output_files import check_writable, report_stream, write_text
-from fitscope.interpreter import find_interpreter
+from fitscope.cli.output_files import check_writable, report_stream, say, write_text
+from fitscope.interpreter import choose_interpreter
 
 commands = typer.Typer()
 
@@ -17,7 +17,9 @@ def doctor(
     json_file: JsonFile = None,
     python: Annotated[
         str | None,
-        typer.Option(metavar="PATH", help="Examine this interpreter or environment instead."),
+        typer.Option(
+            metavar="PATH", help="Examine this interpreter or environment, not the active one."
+        ),
     ] = None,
     backend: Annotated[
         Literal["tensorflow", "jax", "torch"] | None,
@@ -40,7 +42,7 @@ def doctor(
     from fitscope.masking.names import local_names
 
     check_writable(json_file)
-    interpreter = find_interpreter(python) or sys.executable
+    interpreter = choose_interpreter(python, say) or sys.executable
     if sys.stderr.isatty():
         print(
             "Checking. It takes seconds, or minutes if kernels must be compiled.", file=sys.stderr

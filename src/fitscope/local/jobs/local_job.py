@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from fitscope.comparison import WholeJob, compare
 from fitscope.errors import FitscopeError, quoted
 from fitscope.hardware.devices import Device, Inventory
-from fitscope.interpreter import find_interpreter
+from fitscope.interpreter import choose_interpreter
 from fitscope.jobs import grid
 from fitscope.jobs.planning import default_devices, plan_runs
 from fitscope.jobs.request import JobRequest
@@ -52,7 +52,7 @@ class LocalJob:
         unconfined: bool = False,
     ) -> None:
         """`script` is one that was made to run the workload."""
-        other_python = find_interpreter(python)
+        other_python = choose_interpreter(python, say)
         self.request, self.id, self.say = request, new_id(), say
         self._secrets = Secrets.of_job(request.model_dump())
         self.script = script or _find_script(request.workload)

@@ -10,6 +10,7 @@ from typing import Self
 from fitscope.connection import ServerError
 from fitscope.errors import FitscopeError
 from fitscope.hardware.devices import Device, default_host_id, discover
+from fitscope.interpreter import advise_on_missing_module
 from fitscope.journal.background_shipper import BackgroundShipper
 from fitscope.journal.machine_facts import describe_machine
 from fitscope.journal.observer import Observer
@@ -94,6 +95,7 @@ class LocalTrials:
             ending = explain(
                 supervisor.run(folder, staged, plan.time_limit_seconds), launcher.rules
             )
+            ending = advise_on_missing_module(ending, launcher.python)
         cancelled: Outcome = {"status": "cancelled"}
         folder.make_room()
         was_stopped = self.stopping.is_set() and ending.get("kind") == "interrupted"

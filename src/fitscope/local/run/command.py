@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from fitscope import probe
 from fitscope.errors import FitscopeError
-from fitscope.interpreter import find_interpreter
+from fitscope.interpreter import advise_on_missing_module, choose_interpreter
 from fitscope.journal import outcome
-from fitscope.local import WARNED_VARIABLE
 from fitscope.local.delivery.folder import LocalFolder
 from fitscope.local.run.child import Child
 from fitscope.masking.secrets import Secrets
+from fitscope.probe.launch.children import WARNED_VARIABLE
 from fitscope.recording.labels import Labels
 from fitscope.settings import load_settings
 
@@ -57,7 +57,7 @@ def run_script(
     command: CommandLine, other_python: str | None, labels: Labels, *, for_report: bool = False
 ) -> tuple[int, "Result | None"]:
     """Returns the script's exit code, and its recording unless that failed."""
-    python = find_interpreter(other_python) or sys.executable
+    python = choose_interpreter(other_python, _warn) or sys.executable
     unrecorded = [python, *command.for_python()]
     if not command.is_module and not os.path.exists(command.target):
         os.execv(python, unrecorded)  # Python has the message, and no run is made.
@@ -95,7 +95,7 @@ def run_script(
         _relay_output(child, None)
     exit_code = child.process.returncode
     try:
-        ending = _describe_end(exit_code, folder, memory_kills)
+        ending = advise_on_missing_module(_describe_end(exit_code, folder, memory_kills), python)
         ending = notebook.name_cells(ending, path.resolve()) if notebook else ending
         return exit_code, recorder.finish(ending, for_report=for_report) if recorder else None
     except Exception as error:

@@ -73,7 +73,7 @@ def find_interpreter(given: str | None) -> str | None:
 
 
 def _active_environment(say: Callable[[str], None]) -> tuple[str, Path] | None:
-    """Its kind and its folder. Of two that are active, the PATH decides, as it does for `python`."""
+    """Its kind and its folder. Of two that are active, the PATH decides, as for `python`."""
     on_path = Path(shutil.which("python") or "/").absolute().parent.parent
     active = []
     for variable, kind in _KINDS.items():

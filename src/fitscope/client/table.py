@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from fitscope.comparison import Cell, Comparison
+from fitscope.errors import FitscopeError
 from fitscope.schemas import MeasuredEpoch
 
 if TYPE_CHECKING:
@@ -46,7 +47,10 @@ class Table:
             yield dict(zip(self.columns, values, strict=True))
 
     def to_dataframe(self) -> "pandas.DataFrame":
-        import pandas
+        try:
+            import pandas
+        except ModuleNotFoundError:
+            raise FitscopeError("to_dataframe needs pandas: pip install pandas") from None
 
         frame = pandas.DataFrame(dict(self.columns))
         unknown = [name for name in frame.columns if frame[name].isna().all()]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 
 from fitscope import units
+from fitscope.comparison.student_t import t_quantile
 from fitscope.schemas.quality import MetricCheck, QualityCheck, QualityOutcome
 
 FEWEST_PAIRS, MOST_PAIRS = 3, 12
@@ -67,6 +68,4 @@ def conclude(checks: Sequence[MetricCheck], pairs: int) -> QualityCheck:
 
 
 def _reach(noise: float, pairs: int, confidence: float) -> float:
-    from scipy.special import stdtrit  # Slow to import, and most pages never need it.
-
-    return float(stdtrit(pairs - 1, confidence)) * noise / math.sqrt(pairs)
+    return t_quantile(pairs - 1, confidence) * noise / math.sqrt(pairs)

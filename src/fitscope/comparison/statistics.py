@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from statistics import fmean, median, stdev
 from typing import Literal
 
+from fitscope.comparison.student_t import t_quantile
 from fitscope.recording.values import Record
 
 CONFIDENCE = 0.95
@@ -122,9 +123,7 @@ def _machine_slowing(one: Timings, other: Timings) -> float:
 
 
 def _margin(parts: list[_Variance], confidence: float) -> float:
-    from scipy.special import stdtrit  # Slow to import, and most pages never need it.
-
     total = sum(part.value for part in parts)
     doubt = sum(part.value**2 / part.freedom for part in parts)  # Welch and Satterthwaite.
     freedom = total**2 / doubt if doubt else 10**6
-    return float(stdtrit(freedom, (1 + confidence) / 2)) * math.sqrt(total)
+    return t_quantile(freedom, (1 + confidence) / 2) * math.sqrt(total)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
+from fitscope.comparison.student_t import t_quantile
 from fitscope.proving.pairs import Pair, missing_seconds, script_epochs, whole_seconds
 from fitscope.recording.proving import Hunk, Revisions
 from fitscope.recording.script_profile import LineTime
@@ -114,7 +115,5 @@ def _join_moved(found: dict[_Key, list[_Code]]) -> None:
 
 
 def _noise(savings: Sequence[float]) -> float:
-    from scipy.special import stdtrit  # Slow to import, and most pages never need it.
-
     count = len(savings)
-    return float(stdtrit(count - 1, _CONFIDENCE)) * stdev(savings) / math.sqrt(count)
+    return t_quantile(count - 1, _CONFIDENCE) * stdev(savings) / math.sqrt(count)

@@ -24,6 +24,7 @@ INPUT_NAMES = ("x", "input", "inputs", "features", "images", "data")
 TARGET_NAMES = ("y", "target", "targets", "label", "labels", "output", "outputs")
 # Keras 3 writes these short names into .h5 files, and then cannot find them.
 SHORT_NAMES = {name: keras.losses.get(name) for name in ("mse", "mae", "mape", "msle")}
+FIRST_SAFE_KERAS = 3, 13, 2
 RANDOM = np.random.default_rng(0)
 
 
@@ -71,6 +72,12 @@ def main(model_path: str, data_path: str | None = None) -> None:
 
 
 def load(path: str, for_training: bool = True) -> Any:
+    if (3,) <= tuple(map(int, re.findall(r"\d+", keras.__version__)[:3])) < FIRST_SAFE_KERAS:
+        sys.exit(
+            f"Keras {keras.__version__} is not asked to load a model file, because its safe mode "
+            "lets a file run code or read your files. Install Keras 3.13.2 or later. Or, if you "
+            "trust the file, give fitscope a script that loads it."
+        )
     try:
         model = keras.models.load_model(path, SHORT_NAMES, compile=for_training, safe_mode=True)
     except Exception as error:

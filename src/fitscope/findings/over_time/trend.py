@@ -1,9 +1,10 @@
 """Whether a figure rises from epoch to epoch, beyond what noise would do."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
-from statistics import median
+from itertools import combinations, pairwise
+from statistics import NormalDist, median
 
 _MOST_POINTS = 40
 _FEWEST_TO_TEST = 5
@@ -30,7 +31,12 @@ def rises_steadily(values: Sequence[float]) -> bool:
         return False
     if len(points) < _FEWEST_TO_TEST:
         return all(a < b for a, b in pairwise(points)) and points[-1] >= 2 * points[0]
-    from scipy.stats import kendalltau  # Slow to import, and most runs never get this far.
+    return chance_of_rise(points) < _BY_CHANCE
 
-    test = kendalltau(range(len(points)), points, method="asymptotic", alternative="greater")
-    return bool(test.pvalue < _BY_CHANCE)
+
+def chance_of_rise(points: Sequence[float]) -> float:
+    """The one-sided p-value of Kendall's test against time, by the normal approximation."""
+    score = sum((later > earlier) - (later < earlier) for earlier, later in combinations(points, 2))
+    sizes = len(points), *Counter(points).values()
+    whole, *ties = (n * (n - 1) * (2 * n + 5) / 18 for n in sizes)
+    return NormalDist().cdf(-score / math.sqrt(whole - sum(ties)))

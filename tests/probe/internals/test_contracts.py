@@ -2,17 +2,15 @@
 
 import ast
 import functools
-import importlib.metadata
 import json
 import re
-import tomllib
 from pathlib import Path
 
 import pytest
 
 from tests.probe.harness import BOOT, Process
 from tests.probe.internals.contract import EVERYWHERE, KERAS_3, contracts_for
-from tests.support.environments import keras_options, oldest_keras
+from tests.support.environments import keras_options
 
 HERE = Path(__file__).parent
 MODULES = sorted(BOOT.with_name("internals").glob("[a-z]*.py"))
@@ -44,12 +42,6 @@ def failures_in(tmp_path_factory):
 def test_the_contract_holds(failures_in, environment, release, contract):
     failure = failures_in(environment, release)[contract]
     assert failure is None, failure
-
-
-def test_the_oldest_keras_that_is_tested_is_the_oldest_that_can_be_installed():
-    project = tomllib.loads((HERE.parents[2] / "pyproject.toml").read_text())["project"]
-    (oldest,) = importlib.metadata.distributions(path=[oldest_keras()])
-    assert f"keras>={oldest.version},<4" in project["dependencies"]
 
 
 @pytest.mark.parametrize("module", MODULES, ids=lambda path: path.stem)

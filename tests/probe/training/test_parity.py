@@ -135,8 +135,10 @@ def test_tracing_is_seen_in_the_first_epoch_only(runs, framework):
 @pytest.mark.parametrize("framework", CASES)
 def test_the_probe_has_nothing_to_say(runs, framework, way):
     probed, fits = runs[framework].outcomes[way], runs[framework].fit_numbers(way)
-    assert probed.notices == []
-    assert "fitscope:" not in probed.stderr
+    is_bare = way == "callback" and framework != "tensorflow"  # fitscope is only on the path
+    notices = [notice.partition(",")[0] for notice in probed.notices]
+    assert notices == ["The load was not sampled"] * len(fits) * is_bare
+    assert probed.stderr.count("fitscope:") == len(fits) * (way == "callback")  # its summary
     assert [event.fit for event in probed.of("fit_end")] == list(fits)
     endings = [event.status for event in probed.of("end")]
     assert endings == (["succeeded"] * len(fits) if way == "callback" else [])

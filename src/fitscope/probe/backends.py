@@ -258,6 +258,11 @@ def is_keras_3(keras: Any) -> bool:
     return hasattr(keras, "ops")
 
 
+def release_of(keras: Any) -> tuple[int, ...]:
+    """Such as (3, 6). Some releases of Keras 2 give no version."""
+    return tuple(map(int, keras.__version__.split(".")[:2])) if is_keras_3(keras) else (2,)
+
+
 def gpu_indices(devices: list[str]) -> list[int]:
     return [int(name[len("GPU:") :]) for name in devices if name.startswith("GPU:")]
 

@@ -5,10 +5,25 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from fitscope.probe.outbox.labels import LONGEST_NAME as LONGEST_NAME
-from fitscope.probe.outbox.labels import LONGEST_NOTE, LONGEST_TAG, split_tags
-from fitscope.probe.outbox.labels import MOST_TAGS as MOST_TAGS
+from fitscope.probe.outbox.labels import (
+    LONGEST_NAME,
+    LONGEST_NOTE,
+    LONGEST_TAG,
+    MOST_TAGS,
+    split_tags,
+)
 from fitscope.recording.values import Record, Text
+
+__all__ = [
+    "LONGEST_NAME",
+    "LONGEST_NOTE",
+    "LONGEST_TAG",
+    "MOST_TAGS",
+    "Labels",
+    "Note",
+    "Origin",
+    "Tags",
+]
 
 
 def _read_tags(value: Any) -> Any:

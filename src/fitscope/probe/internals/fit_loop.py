@@ -103,7 +103,8 @@ class LiveInput:
         if not hasattr(self._epochs, "data_adapter"):  # Keras 2
             data: Iterable[Any] = self._epochs._dataset
         else:
-            self._epochs.reset()
+            if hasattr(self._epochs, "reset"):  # from Keras 3.7 on
+                self._epochs.reset()
             self._epochs.data_adapter.on_epoch_begin()
             data = self._epochs._get_iterator()
         return iter(data)

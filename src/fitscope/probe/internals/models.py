@@ -22,7 +22,7 @@ def keep_in_float32(layer: Any) -> None:
     if hasattr(layer, "_set_dtype_policy"):  # Keras 2
         layer._set_dtype_policy("float32")
     else:
-        layer.dtype_policy = "float32"
+        layer.dtype_policy = sys.modules["keras"].mixed_precision.Policy("float32")
 
 
 def resumed_epoch(model: Any) -> int | None:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from fitscope.probe.backends import Backend, is_keras_3, keras_of
+from fitscope.probe.backends import Backend, keras_of, release_of
 from fitscope.probe.internals import step_functions, torch_runtime
 from fitscope.probe.steps import fetch_timing
 from fitscope.probe.steps.batches import all_shapes
@@ -116,8 +116,8 @@ class StepTap:
             uses_xla = self._model.jit_compile and not self._backend.runs_eagerly(self._model)
             self._compiles_each_shape, self.hides_compilations = bool(uses_xla), False
             self._call_watching = fetch_timing.on_tensorflow(function, self._note)
-            # With several steps a call, and in Keras 2, the fetch is inside the graph.
-            if is_grouped or not is_keras_3(keras_of(self._model)):
+            # With several steps a call, and before Keras 3.7, the fetch is inside the graph.
+            if is_grouped or release_of(keras_of(self._model)) < (3, 7):
                 self._unwrap()
         elif self._backend.name == "jax":
             stacks = is_grouped and step_functions.stacks_batches(function)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from fitscope.probe.backends import keras_of, release_of
 from fitscope.probe.frames import is_keras_module
 from fitscope.probe.internals import models
 from fitscope.probe.steps.step_loop import StepLoop
@@ -93,6 +94,8 @@ class WorkCounter:
         return models.counted_steps(optimizer)
 
     def _tracked_samples(self, step_name: str) -> int | None:
+        if (3,) <= release_of(keras_of(self._model)) < (3, 2):  # They count batches.
+            return None
         count = models.counted_samples(self._model) if self._is_keras_own(step_name) else None
         return int(count) if count and count < _LARGEST_EXACT_FLOAT32 else None
 

@@ -1,6 +1,6 @@
 """One job."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -56,11 +56,17 @@ def _show(
         "answer": examples.answer(job, values.get("compared")),
         "why_no_gpu": examples.why_no_gpu(job, found),
         "faulty_cards": _faulty_cards(job, found),
-        "edit_address": prefilled_address(job.request),
+        "edit_address": prefilled_address(job.request | _labels_to_copy(job)),
         "broker_down": context.broker_down.is_set(),
         "label_form": refused or LabelForm.of(job),
     }
     return render(request, "job.html", values, 422 if refused else 200)
+
+
+def _labels_to_copy(job: Job) -> dict[str, Any]:
+    """As they are now. A name that the job took from its script is not one that it was given."""
+    labels = {"name": job.request.get("name") and job.name, "tags": job.tags, "note": job.note}
+    return {key: value or "" for key, value in labels.items() if value or key in job.request}
 
 
 def _faulty_cards(job: Job, found: list[Device]) -> list[Device]:

@@ -1,5 +1,6 @@
 """What was typed in the form for a new job, or given in its address."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -8,9 +9,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 from fitscope.app import workloads
-from fitscope.jobs import proving_request
+from fitscope.jobs import proving_request, typed_lists
 from fitscope.jobs.latency_request import OWN_FIELDS
-from fitscope.recording.axes import AXES, BY_FIELD
+from fitscope.recording.axes import AXES, BY_FIELD, Words
 from fitscope.recording.values import storable
 from fitscope.schemas import Workload
 from fitscope.switches import SWITCH_WORDS
@@ -22,15 +23,11 @@ PATH = "path"
 _PARAMETER = "parameters."
 _PLACEHOLDER = re.compile(r"\{\w+\}")
 _TEXT_FIELDS = (
-    *("name", "args", "epochs", "repeats", "time_limit_minutes", "vary", "fit"),
-    *(
-        "budget_seconds",
-        "secrets_from",
-        *BY_FIELD,
-        *OWN_FIELDS,
-        *proving_request.OWN_FIELDS,
-        "metric",
-    ),
+    *("name", "tags", "note", "args", "epochs", "repeats", "time_limit_minutes", "vary", "fit"),
+    *("budget_seconds", "metric", "environment", "data_folder", "secrets_from"),
+    *BY_FIELD,
+    *OWN_FIELDS,
+    *proving_request.OWN_FIELDS,
 )
 _TRAIN, _TUNE, _LATENCY, _PROVE = "train", "tune", "latency", "prove"
 KINDS_OF = {
@@ -58,6 +55,8 @@ class JobForm:
     """As typed."""
     copy_of: str = ""
     """The workload that `entry` and `parameters` are for. A file in its place inherits them."""
+    origin: str = ""
+    """As JSON, the commit that the copied job's upload was made from. No other file has it."""
     kind: str = _TRAIN
     trial: bool = False
     quick: bool = False
@@ -91,13 +90,14 @@ class JobForm:
             entry=entry,
             data=joined("data"),
             devices=joined("devices").replace(",", " ").split(),
-            texts={name: joined(name) for name in _TEXT_FIELDS},
+            texts={name: joined(name).replace("\r\n", "\n") for name in _TEXT_FIELDS},
             parameters={
                 key.partition(_PARAMETER)[2]: value
                 for key, value in pairs
                 if key.startswith(tuple(prefixes))
             },
             copy_of=owner if joined("workload") and owner != UPLOAD else "",
+            origin=joined(f"{workload}:origin"),
             kind=joined("kind") or _TRAIN,
             trial=ticked("trial"),
             quick=ticked("quick"),
@@ -107,6 +107,17 @@ class JobForm:
 
     def applies(self, name: str) -> bool:
         return self.kind in KINDS_OF.get(name, (self.kind,))
+
+    def choices(self, name: str, words: Words) -> dict[str, bool]:
+        """Whether each word is ticked. One that an address gave wrongly is offered to untick."""
+        try:
+            typed = typed_lists.items_of(self.texts[name])
+        except ValueError:
+            typed = [self.texts[name]]
+        ticked = list(dict.fromkeys(_usual_word(each, words) for each in typed))
+        offered = dict.fromkeys([*words.examples, *ticked])
+        in_order = iter(ticked)  # The first is the comparison's baseline.
+        return {next(in_order) if word in ticked else word: word in ticked for word in offered}
 
     def edits(self, shown: Workload | None) -> dict[str, str]:
         """The switches that differ from that workload's own values."""
@@ -123,12 +134,21 @@ class JobForm:
         return self.parameters.get(name, folded.get(name.lower()))
 
 
+def _usual_word(typed: str, words: Words) -> str:
+    try:
+        return words.word_for(*typed_lists.axis_values([typed], words))
+    except ValueError:
+        return typed
+
+
 def prefilled_address(request: Mapping[str, Any]) -> str:
     """The form, filled in from a job's request."""
     query = {
         key: value for key, value in request.items() if key not in ("parameters", "trained_by")
     }
     query |= {f"{_PARAMETER}{k}": value for k, value in request.get("parameters", {}).items()}
+    if origin := query.pop("origin", None):
+        query[f"{request['workload']}:origin"] = json.dumps(origin)
     if seconds := query.pop("time_limit_seconds", None):
         query["time_limit_minutes"] = f"{seconds / 60:g}"
     for name in query.keys() & BY_FIELD:

@@ -1,5 +1,6 @@
 """The form for a new job. It works without JavaScript, and gives back whatever was typed."""
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,7 +24,7 @@ from fitscope.app.workloads.incoming_file import Form, IncomingFile, receive_for
 from fitscope.errors import quoted
 from fitscope.jobs.latency_request import SCRIPT_ONLY
 from fitscope.jobs.request import JobRequest
-from fitscope.recording.axes import BATCH_SIZE, BY_FIELD, OTHER_AXES
+from fitscope.recording.axes import BATCH_SIZE, BY_FIELD, OTHER_AXES, Words
 from fitscope.schemas import Device, Workload
 from fitscope.schemas.field_errors import InvalidError
 from fitscope.workloads import limits
@@ -138,7 +139,7 @@ def _store_uploads(
 
 def _take_in_place_of_copied(context: Context, form: JobForm, stored: Workload) -> None:
     """A corrected file keeps what was edited. Every other constant is as the new file has it."""
-    form.parameters = form.edits(_find_copied(context, form))
+    form.parameters, form.origin = form.edits(_find_copied(context, form)), ""
     form.workload, form.entry = stored.id, form.entry if form.entry in stored.entries else ""
     names = {each.name.lower() for each in (_find_chosen(context, form) or stored).parameters}
     lacking = {name: text for name, text in form.parameters.items() if name.lower() not in names}
@@ -191,6 +192,8 @@ def _read_request(form: JobForm, chosen: Workload | None) -> JobRequest:
         "quick": form.quick,
         "profile": form.profile,
     }
+    with suppress(ValueError, RecursionError):
+        fields["origin"] = json.loads(form.origin)
     return JobRequest.read(**{name: each for name, each in fields.items() if form.applies(name)})
 
 
@@ -231,7 +234,8 @@ def _show(
         "kinds_of": KINDS_OF,
         "script_only": SCRIPT_ONLY,
         "batch_size": BATCH_SIZE,
-        "other_axes": OTHER_AXES,
+        "choice_axes": [axis for axis in OTHER_AXES if isinstance(axis.values, Words)],
+        "number_axes": [axis for axis in OTHER_AXES if not isinstance(axis.values, Words)],
         "label": _label,
     }
     return render(request, "new_job.html", values, status)

@@ -1,7 +1,7 @@
 """Answers an example's question in words, from what its job measured and from nothing else."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from fitscope import units
 from fitscope.comparison import Comparison
@@ -24,37 +24,44 @@ class Measured(NamedTuple):
         return min(done, key=lambda run: (run.device_kind != "gpu", run.batch_size or 0))
 
 
-def cpu_against_gpu(measured: Measured) -> Iterator[str]:
+class Answer(NamedTuple):
+    sentences: list[str]
+    tone: Literal["good", "bad", "undecided"]
+
+
+def cpu_against_gpu(measured: Measured) -> Answer:
     crossovers = measured.comparison.verdict.crossovers if measured.comparison else []
+    rest = [*(each.text for each in crossovers), *_where(measured.run)]
     if crossovers and all(each.outcome == "always" for each in crossovers):
-        yield "On this machine, the CPU does not beat the GPU."
-    else:
-        yield from _cause(measured.run)
-    yield from (each.text for each in crossovers)
-    yield from _where(measured.run)
+        return Answer(["On this machine, the CPU does not beat the GPU.", *rest], "good")
+    return _about(measured.run, [*_cause(measured.run), *rest])
 
 
-def why_it_crawls(measured: Measured) -> Iterator[str]:
-    yield from _cause(measured.run)
-    if measured.comparison and measured.comparison.summary:
-        yield measured.comparison.summary
-    yield from _where(measured.run)
+def why_it_crawls(measured: Measured) -> Answer:
+    run, summary = measured.run, measured.comparison and measured.comparison.summary
+    return _about(run, [*_cause(run), *([summary] if summary else []), *_where(run)])
 
 
-def in_real_time(measured: Measured) -> Iterator[str]:
+def in_real_time(measured: Measured) -> Answer | None:
     result = measured.job.result
     if not isinstance(result, LatencyResult) or result.deadline_seconds is None:
-        return
+        return None
     met = {answer.meets_deadline for answer in result.answers}
     deadline = f"the deadline of {units.duration(result.deadline_seconds)}"
+    ways = list(_fastest_ways(result))
     if met == {True}:
-        yield f"Yes. Called in the right way, it meets {deadline}."
-    elif met == {False}:
-        yield f"No. Every way to call it that was measured misses {deadline}."
-    elif True in met:
-        yield f"In part. It was shown to meet {deadline} in only some of these cases."
+        return Answer([f"Yes. Called in the right way, it meets {deadline}.", *ways], "good")
+    if met == {False}:
+        missed = f"No. Every way to call it that was measured misses {deadline}."
+        return Answer([missed, *ways], "bad")
+    if True in met:
+        first = f"In part. It was shown to meet {deadline} in only some of these cases."
     else:
-        yield f"That is not known: too few calls were timed to show that it meets {deadline}."
+        first = f"That is not known: too few calls were timed to show that it meets {deadline}."
+    return Answer([first, *ways], "undecided")
+
+
+def _fastest_ways(result: LatencyResult) -> Iterator[str]:
     for answer in result.answers:
         way = answer.fastest
         p99 = f" Its p99 is {units.duration(way.p99_seconds)}." if way.p99_seconds else ""
@@ -62,16 +69,26 @@ def in_real_time(measured: Measured) -> Iterator[str]:
         yield f"{answer.title} takes {median} (median) with {way.label} on {way.device_label}.{p99}"
 
 
-def why_no_load(measured: Measured) -> Iterator[str]:
-    run = measured.run
-    yield from _cause(run)
+def why_no_load(measured: Measured) -> Answer:
+    run, load = measured.run, []
     if run.device_kind == "gpu" and run.load.gpu_percent is not None:
-        yield f"The GPU's load averaged {run.load.gpu_percent:.0f}% while it trained."
-    yield from _where(run)
+        load = [f"The GPU's load averaged {run.load.gpu_percent:.0f}% while it trained."]
+    return _about(run, [*_cause(run), *load, *_where(run)])
 
 
-def is_it_normal(measured: Measured) -> Iterator[str]:
-    run = measured.run
+def is_it_normal(measured: Measured) -> Answer:
+    return _about(measured.run, list(_normality(measured.run)))
+
+
+def _about(run: Run, sentences: list[str]) -> Answer:
+    """The news is as good as that run's verdict."""
+    state = run.diagnosis.state
+    return Answer(
+        sentences, "good" if state == "healthy" else "bad" if state == "problem" else "undecided"
+    )
+
+
+def _normality(run: Run) -> Iterator[str]:
     epoch = f"An epoch takes {'about ' * run.projected}{units.duration(run.epoch_seconds)}"
     if run.diagnosis.state == "healthy":
         yield f"Yes. {epoch}, and nothing was found that holds it back."

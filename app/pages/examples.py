@@ -1,6 +1,6 @@
 """Five common questions, each answered by one job on a built-in workload."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +25,7 @@ router = APIRouter()
 class Example:
     question: str
     does: str
-    answer: Callable[[example_answers.Measured], Iterator[str]]
+    answer: Callable[[example_answers.Measured], example_answers.Answer | None]
     request: dict[str, Any] = field(default_factory=dict)
     compares_devices: bool = False
 
@@ -65,15 +65,15 @@ EXAMPLES = {
 }
 
 
-def answer(job: Job, compared: ComparedRuns | None) -> list[str]:
+def answer(job: Job, compared: ComparedRuns | None) -> example_answers.Answer | None:
     """For an example that has ended with something measured, the answer to its question."""
     example = _example_of(job)
     if example is None or job.status in ACTIVE or job.status == "cancelled":
-        return []
+        return None
     if not any(run.status == "succeeded" for run in job.runs):
-        return []
+        return None
     runs, comparison = (compared.runs, compared.comparison) if compared else ([], None)
-    return list(example.answer(example_answers.Measured(job, runs, comparison)))
+    return example.answer(example_answers.Measured(job, runs, comparison))
 
 
 def why_no_gpu(job: Job, found: list[Device]) -> str | None:

@@ -6,7 +6,8 @@ from typing import Annotated, Self
 from fastapi import Depends, Form
 from pydantic import ValidationError
 
-from fitscope.recording.labels import LONGEST_NAME, LONGEST_NOTE, LONGEST_TAG, MOST_TAGS, Labels
+from fitscope.probe.outbox.labels import LONGEST_NAME, LONGEST_NOTE, LONGEST_TAG, MOST_TAGS
+from fitscope.recording.labels import Labels
 from fitscope.recording.values import storable
 from fitscope.schemas import Job, RunBrief
 

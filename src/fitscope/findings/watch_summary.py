@@ -23,13 +23,18 @@ _UNSEEN = (
 
 
 def list_shares(watch: Watch) -> list[str]:
-    """Such as `validation 40%`, costliest first."""
+    """Such as `validation 40%`."""
+    return [f"{label} {percent(share)}" for label, share in shares(watch).items()]
+
+
+def shares(watch: Watch) -> dict[str, float]:
+    """Of the time watched, by what the process was doing, costliest first."""
     totals: defaultdict[str, float] = defaultdict(float)
     for each in watch.activities:
         if each.kind in _LABELS and watch.seconds:
             totals[_LABELS[each.kind]] += each.seconds / watch.seconds
     ranked = sorted(totals.items(), key=lambda item: -item[1])
-    return [f"{label} {percent(min(1, share))}" for label, share in ranked if share >= NOTE_SHARE]
+    return {label: min(1, share) for label, share in ranked if share >= NOTE_SHARE}
 
 
 def without_problem(case: WatchedProcess) -> str:

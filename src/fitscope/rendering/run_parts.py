@@ -22,7 +22,8 @@ TABS = {
 
 def filled_parts(run: Run, *, has_output: bool = False, offers_profile: bool = False) -> set[str]:
     """Those with something in them."""
-    is_measured = run.attempt and run.source != "log"
+    # Sampling begins with the script, which a build that goes on or has failed never reached.
+    is_measured = run.attempt and run.source != "log" and (run.load.samples or not run.build)
     contents = {
         "overview": True,
         "load": is_measured,

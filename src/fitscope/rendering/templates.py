@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from fitscope import __version__, units
 from fitscope.comparison import ratio_text
-from fitscope.findings import log_text
+from fitscope.findings import log_text, watch_summary
 from fitscope.hardware.metrics import METRICS
 from fitscope.hardware.nvml import throttle_reason_names
 from fitscope.schemas import ACTIVE
@@ -45,6 +45,7 @@ def _environment() -> Environment:
         "with_code": _with_code,
         "utc": lambda seconds: datetime.fromtimestamp(seconds, UTC),
         "flatten": lambda values: list(_flatten(values)),
+        "watched_shares": watch_summary.shares,
         "throttle_reasons": throttle_reason_names,
     }
     environment.tests["model_file"] = lambda path: kind_of(path) == "model"

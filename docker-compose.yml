@@ -28,6 +28,7 @@ x-worker-environment: &worker-environment
   FITSCOPE_HOST_ID: ${FITSCOPE_HOST_ID:-docker}
   FITSCOPE_LOG_FORMAT: json
   # Docker's default profile forbids the overlay, which leaves Landlock.
+  FITSCOPE_HANG_SECONDS: ${FITSCOPE_HANG_SECONDS:-}
   FITSCOPE_CONFINEMENT: ${FITSCOPE_CONFINEMENT:-auto}
 
 services:
@@ -45,6 +46,7 @@ services:
       FITSCOPE_WORKER_TOKEN: ${FITSCOPE_WORKER_TOKEN:?Run make secrets}
       FITSCOPE_DATABASE_URL: postgresql://fitscope:${POSTGRES_PASSWORD:?Run make secrets}@postgres:5432/fitscope
       FITSCOPE_BROKER_URL: redis://:${REDIS_PASSWORD:?Run make secrets}@redis:6379/0
+      FITSCOPE_NOTIFY: ${FITSCOPE_NOTIFY:-}
       FITSCOPE_RETENTION_DAYS: ${FITSCOPE_RETENTION_DAYS:-}
       FITSCOPE_LOG_FORMAT: json
     ports: ["${FITSCOPE_PUBLISH:-127.0.0.1:8600}:8600"]

@@ -112,6 +112,7 @@ def _execute(
         spec = staged.for_probe(assignment.run_id, context.gpu_uuid, trial=assignment.trial)
         calibration = context.confiner.calibration_folder(by_admin=assignment.by_admin)
         spec |= {"calibration_folder": calibration, "accounting": context.settings.accounting}
+        spec["hang_seconds"] = context.settings.hang_seconds
         kept = folder.for_the_run
         if (experiment := staged.overrides.experiment) and assignment.job_id:
             carried = held.enter_context(context.job_folders.of_job(assignment.job_id))

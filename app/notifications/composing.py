@@ -9,7 +9,7 @@ from fitscope.app.notifications.due import last_run
 from fitscope.app.runs import run_queries
 from fitscope.app.store.tables import JobRow, NotificationRow, RunRow
 from fitscope.comparison import WholeJob
-from fitscope.notifications import endings
+from fitscope.notifications import endings, troubles
 from fitscope.notifications.message import Message
 
 _EPOCHS_READ = 100
@@ -17,6 +17,11 @@ _EPOCHS_READ = 100
 
 def compose(session: Session, row: NotificationRow, server: str) -> Message | None:
     """None if it is no longer true, or its subject was deleted."""
+    if troubles.is_trouble(row.event):
+        is_trial = (RunRow.job_id == row.subject_id) & (RunRow.status == "running")
+        rows = session.scalars(select(RunRow).where((RunRow.id == row.subject_id) | is_trial))
+        runs = run_queries.whole(session, rows.all())
+        return next(filter(None, (troubles.of_trouble(row.event, r, server) for r in runs)), None)
     if found := session.scalar(select(RunRow).where(RunRow.id == row.subject_id)):
         if row.event != endings.ending_of(found.status, found.error_kind):
             return None

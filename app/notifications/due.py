@@ -1,6 +1,7 @@
 """Notes that something is to be told, in the transaction in which it happens."""
 
 import time
+from collections.abc import Iterable
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -28,6 +29,15 @@ def note_end_of_job(context: Context, session: Session, job: JobRow) -> None:
     """Whoever cancels a job that never started has nothing to learn."""
     if context.settings.notify and (last := last_run(session, job.id)):
         _note_end(context, session, job, last)
+
+
+def note_troubles(
+    context: Context, session: Session, run: RunRow, troubles: Iterable[str], at: float | None
+) -> None:
+    """A trial's are its job's, so that a sweep whose every trial hangs tells of one."""
+    for trouble in troubles if run.source != "log" else ():
+        job = session.scalar(select(JobRow).filter_by(id=run.job_id)) if run.trial else None
+        _note(context, session, job or run, trouble, at, run.told.get("troubles", []))
 
 
 def last_run(session: Session, job_id: str) -> RunRow | None:

@@ -1,4 +1,4 @@
-"""The admin's page: tokens, machines and disk."""
+"""The admin's page: tokens, notifications, machines and disk."""
 
 from itertools import groupby
 from typing import Annotated, Any
@@ -11,8 +11,11 @@ from fitscope.app.access.tokens import TokenRequest
 from fitscope.app.context import AppContext, Context
 from fitscope.app.devices import device_queries
 from fitscope.app.http.problems import ConflictError
+from fitscope.app.notifications import overview
 from fitscope.app.pages.rendering import render, see
 from fitscope.app.store import disk_usage
+from fitscope.credentials import find_server_url
+from fitscope.notifications.destinations import find_destinations, send_test
 from fitscope.schemas.field_errors import from_validation
 
 router = APIRouter(prefix="/admin")
@@ -44,6 +47,13 @@ def create_token(
     return _show(context, request, 422, name=name, role=role, error=fault)
 
 
+@router.post("/notifications/test")
+def test_notifications(context: AppContext, request: Request) -> Response:
+    settings = context.settings
+    faults = send_test(find_destinations(settings.notify), find_server_url(settings))
+    return _show(context, request, tested=faults)
+
+
 @router.post("/tokens/{name}/revoke")
 def revoke_token(context: AppContext, person: Asker, name: str) -> Response:
     context.tokens.revoke(name, person)
@@ -65,10 +75,13 @@ def resume_host(context: AppContext, host_id: str) -> Response:
 def _show(context: Context, request: Request, status: int = 200, **form: Any) -> Response:
     with context.database.read() as session:
         found, disk = device_queries.list_devices(session), disk_usage.measure(context, session)
+        destinations = find_destinations(context.settings.notify)
+        standings = [overview.describe(session, each) for each in destinations]
     values = {
+        "destinations": standings,
         "tokens": context.tokens.all(),
         "hosts": {host: list(own) for host, own in groupby(found, lambda device: device.host)},
         "disk": disk,
-        **{"made": None, "name": "", "role": "submitter", "error": None} | form,
+        **{"made": None, "name": "", "role": "submitter", "error": None, "tested": None} | form,
     }
     return render(request, "admin.html", values, status)

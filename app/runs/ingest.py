@@ -14,6 +14,7 @@ from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.http.problems import NotFoundError
 from fitscope.app.live.hub import NewsType
+from fitscope.app.notifications import due
 from fitscope.app.queue import lifecycle, resumed_runs
 from fitscope.app.runs import local_runs, script_lines
 from fitscope.app.runs.run_queries import find_attempt
@@ -21,6 +22,7 @@ from fitscope.app.runs.sample_intake import SampleIntake
 from fitscope.app.search import search_text
 from fitscope.app.store import epoch_rows, series
 from fitscope.app.store.tables import AttemptRow, FitRow, OutputRow, RunRow
+from fitscope.notifications.troubles import find_troubles
 from fitscope.recording import events
 from fitscope.recording.measurements import Epoch, Fit
 from fitscope.recording.protocol import EventBatch, Receipt, StopReason
@@ -116,6 +118,7 @@ class _Intake:
         )
 
     def store(self, batch: EventBatch, end: events.EndEvent | None = None) -> None:
+        known = find_troubles(self._state, is_trial=self._run.trial)
         new, samples = self._fold(batch)
         kinds = set(new)
         end = new["end"][-1][1] if new["end"] else end
@@ -141,6 +144,7 @@ class _Intake:
             self._announce("progress", progress=self._state.headline.progress)
         if kinds & {"evidence", "script_profile", "config", "logged"}:
             self._announce("evidence")
+        self._tell(new["told"], known)
         if end:
             lifecycle.end_attempt(self._context, self._session, self._run, self._attempt, end)
 
@@ -162,6 +166,15 @@ class _Intake:
         if samples := intake.to_series(offset):
             self._state.details.timeline.reach(float(samples.time[-1]))
         return new, samples
+
+    def _tell(self, claims: list[tuple[int, events.ToldEvent]], known: list[str]) -> None:
+        run, state = self._run, self._state
+        if claims and run.source != "queue":
+            run.told = run.told | {each.about: each.destinations for _, each in claims}
+        found = [each for each in find_troubles(state, is_trial=run.trial) if each not in known]
+        if found and self._is_current:
+            at = state.details.timeline.latest_at
+            due.note_troubles(self._context, self._session, run, found, at)
 
     def _store_state(self, *, has_ended: bool) -> None:
         run, attempt, headline = self._run, self._attempt, self._state.headline

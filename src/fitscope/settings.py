@@ -62,6 +62,8 @@ class Settings(BaseSettings):
     """The age at which a run's samples are thinned. Without it, they never are."""
     notify: str | None = Field(None, repr=False)
     """Where to send notifications: Apprise URLs, with spaces or commas between them."""
+    hang_seconds: float | None = Field(None, ge=1, le=10**7)
+    """How long a training may wait without a step before it counts as hung. Without it, 45."""
     log_format: Literal["text", "json"] = "text"
     """`json` also logs each request and each change of a run's status."""
     calibrate: bool = True

@@ -1,12 +1,15 @@
 """What is said when a run or a job ends."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from fitscope import units
-from fitscope.comparison import WholeJob
 from fitscope.notifications.message import Level, Message
 from fitscope.schemas import Job, LatencyResult, Run
 from fitscope.schemas.proving import ProveResult
+
+if TYPE_CHECKING:
+    from fitscope.comparison import WholeJob
 
 _ENDINGS: dict[str, tuple[str, Level]] = {
     "succeeded": ("succeeded", "success"),
@@ -25,10 +28,10 @@ def ending_of(status: str, error_kind: str | None) -> str:
 def of_run(run: Run, server: str | None) -> Message:
     words, level = _ENDINGS[ending_of(run.status, run.error_kind)]
     title = f"{run.name} {words}{_after(run)}"
-    return Message.of(title, [*_verdict(run), identify(run)], link_to(run, server), level)
+    return Message.of(title, [*_verdict(run), identify(run, server)], link_to(run, server), level)
 
 
-def of_job(job: WholeJob, server: str | None) -> Message:
+def of_job(job: "WholeJob", server: str | None) -> Message:
     link = server and f"{server}/jobs/{job.id}"
     if job.kind == "train" and len(job.runs) == 1:
         alone = of_run(job.runs[0].model_copy(update={"name": job.name}), server)
@@ -40,10 +43,11 @@ def of_job(job: WholeJob, server: str | None) -> Message:
     return Message.of(title, [*_answer(job), *_failures(job), facts], link, level)
 
 
-def identify(run: Run) -> str:
+def identify(run: Run, server: str | None) -> str:
     device = run.device_id or run.device_kind
     facts = [f"Run {run.id}", run.owner and f"by {run.owner}", device and f"on {device}"]
-    return f"{', '.join(filter(None, facts))}."
+    report = "" if server else f" There, `fitscope show {run.id}` gives its report."
+    return f"{', '.join(filter(None, facts))}.{report}"
 
 
 def link_to(run: Run, server: str | None) -> str | None:
@@ -71,7 +75,7 @@ def _verdict(run: Run) -> Iterator[str | None]:
         yield f"It ended with {units.join(figures)}."
 
 
-def _answer(job: WholeJob) -> Iterator[str | None]:
+def _answer(job: "WholeJob") -> Iterator[str | None]:
     result = job.result
     if isinstance(result, LatencyResult):
         yield from (each.sentences[0] for each in result.answers[:3])
@@ -81,7 +85,7 @@ def _answer(job: WholeJob) -> Iterator[str | None]:
         yield result.summary if result else job.comparison.summary
 
 
-def _failures(job: WholeJob) -> Iterator[str]:
+def _failures(job: "WholeJob") -> Iterator[str]:
     """A tuning's trial that fails is only one of its findings."""
     failed = [run for run in job.runs if run.status == "failed"]
     if failed and (job.status == "failed" or job.kind == "train"):

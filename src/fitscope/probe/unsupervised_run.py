@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from fitscope import __version__
 from fitscope.errors import FitscopeError
+from fitscope.probe.hangs.watch import HangWatch
 from fitscope.probe.launch import failures
 from fitscope.probe.launch.children import SUPERVISED_VARIABLE, WARNED_VARIABLE
 from fitscope.probe.lines.sampler import ScriptSampler
@@ -82,6 +83,9 @@ class UnsupervisedRun:
             self.reporter.write("environment", values=values)
         if _is_on("FITSCOPE_ACCOUNTING"):
             self.sampler = ScriptSampler(self.reporter)
+        with self.reporter.guard("A hang would not have been noticed"):
+            seconds = float(os.environ.get("FITSCOPE_HANG_SECONDS") or 0)
+            HangWatch(self.reporter, seconds, with_text=self.sampler is not None)
 
     def _watch(self, folder: LastingFolder, watching: ModuleType | str) -> None:
         if isinstance(watching, str):

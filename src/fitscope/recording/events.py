@@ -147,6 +147,14 @@ class NoticeEvent(_Event):
     message: Text
 
 
+class ToldEvent(_Event):
+    """The destinations that the run's own command notifies, so that a server does not."""
+
+    type: Literal["told"]
+    about: Literal["troubles", "end"]
+    destinations: list[Text] = Field(max_length=1000)
+
+
 class FailureEvent(_Event):
     """Why the script is about to end, as seen from inside its process."""
 
@@ -204,6 +212,7 @@ Event = Annotated[
     | FitEndEvent
     | CallsEvent
     | NoticeEvent
+    | ToldEvent
     | FailureEvent
     | SampleEvent
     | OutputEvent

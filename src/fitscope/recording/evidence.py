@@ -154,6 +154,26 @@ class NotebookCells(Record):
     """For each code cell, its first line in that script and its place among all the cells."""
 
 
+class Hang(Record):
+    """A time in which training made no progress, for far longer than its own pace."""
+
+    number: Ordinal
+    since: UnixTime
+    seconds: Seconds
+    """Until it was noticed or, once it is over, until training went on."""
+    is_over: bool = False
+    is_waiting: bool
+    """False if the process was computing or saving."""
+    epoch: Ordinal | None = None
+    place: Place | None = None
+    text: Text | None = None
+    """Of that line."""
+    library: Text | None = None
+    """What the line had called."""
+    waiting_place: Place | None = None
+    """If `place` is in a loader's thread, the line that was waiting for its batch."""
+
+
 class Evidence(Record):
     imported_at: UnixTime | None = None
     """When the import of Keras ended."""
@@ -171,6 +191,8 @@ class Evidence(Record):
     """The 20 costliest."""
     epoch_so_far: Epoch | None = None
     """A long epoch that is still going, as if it had ended at its latest step."""
+    hangs: list[Hang] | None = None
+    """The last 10."""
     lines: LineSummary | None = None
     """The script's costliest lines."""
     profile: Profile | None = None

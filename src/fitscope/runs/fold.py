@@ -101,6 +101,8 @@ class RunState:
                 for name in Evidence.model_fields:
                     if (part := getattr(event, name)) is not None:
                         setattr(details.evidence, name, part)
+                if event.epoch_so_far:
+                    headline.check_loss(event.epoch_so_far)
                 if event.step_cost:
                     details.evidence.step_costs = [
                         *(details.evidence.step_costs or [])[-3:],

@@ -7,6 +7,7 @@ from fitscope.recording.events import Build
 from fitscope.recording.measurements import Epoch, Fit, Progress, Projection
 from fitscope.recording.values import Record
 from fitscope.runs.load import LoadTally
+from fitscope.runs.slowdown import SlowdownWatch
 from fitscope.runs.timing import TimedEpoch, main_stage, project, summarise
 from fitscope.schemas import Timing
 
@@ -28,6 +29,7 @@ class Headline(Record):
     """The last of the stage that `timing` describes, once another has followed it."""
     logged: dict[str, float | None] = {}
     diverged: bool = False
+    slowing: SlowdownWatch = SlowdownWatch()
     progress: Progress | None = None
     pace_since: Progress | None = None
     """This epoch's first report after a step, which leaves any compiling behind it."""
@@ -51,6 +53,11 @@ class Headline(Record):
         if self.metrics_stage == self.timing.stage != epoch.stage:
             self.main_metrics = self.metrics
         self.metrics, self.metrics_stage = _most_telling(epoch.metrics), epoch.stage
+        self.slowing.add_epoch(epoch)
+        self.check_loss(epoch)
+
+    def check_loss(self, epoch: Epoch) -> None:
+        """Of an epoch that has ended, or of one so far."""
         self.diverged |= any("loss" in name for name in epoch.non_finite)
 
     def add_fit(self, fit: Fit) -> None:
@@ -63,6 +70,7 @@ class Headline(Record):
 
     def add_progress(self, at: Progress) -> None:
         self.load.add_progress(self.progress, at)
+        self.slowing.add_progress(at)
         self.progress, since = at, self.pace_since
         self.framework_peak_bytes = at.framework_peak_bytes or self.framework_peak_bytes
         if since is None or (since.fit, since.epoch) != (at.fit, at.epoch):
@@ -97,6 +105,7 @@ class Headline(Record):
         load.framework_peak_bytes = self.framework_peak_bytes
         figures = timing.model_dump() | self.model_dump(include=shown) | {"load": load}
         figures["build"] = self.build
+        figures["slowdown"] = self.slowing.found
         if self.metrics_stage and timing.stage not in (None, self.metrics_stage):
             figures["metrics"] = self.main_metrics
         return figures

@@ -111,6 +111,17 @@ class MeasuredEpoch(Epoch):
         return self.samples / self.seconds if self.samples and self.seconds else None
 
 
+class Slowdown(Record):
+    """The same work came to take at least twice as long."""
+
+    of: Literal["epoch", "step"]
+    """What the times are of. An epoch's are without validation and checkpoints."""
+    epoch: int
+    """The one in which it became clear."""
+    before_seconds: float
+    after_seconds: float
+
+
 class RunFile(Record):
     path: str = Field(examples=["model.keras"])
     """Relative to the script's folder, with `_parent` for each `..`."""
@@ -195,6 +206,8 @@ class RunBrief(Timing):
     """The figures that the script gave to `fitscope.log`."""
     diverged: bool = False
     """True once a loss has been NaN or infinite."""
+    slowdown: Slowdown | None = None
+    """The first sharp one, if there has been any."""
     badge: Badge | None = None
     """Its diagnosis in brief. Null until it starts."""
     load: Load = Load()

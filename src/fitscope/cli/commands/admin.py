@@ -1,4 +1,4 @@
-"""The commands that look after a shared server."""
+"""The commands that look after a shared server, and the one that tests notifications."""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,7 @@ import typer
 
 import fitscope
 from fitscope import units
+from fitscope.errors import FitscopeError
 
 commands = typer.Typer()
 tokens = typer.Typer(no_args_is_help=True, help="Make, list and revoke tokens, as an admin.")
@@ -92,3 +93,17 @@ def restore(
 
     runs = restore_from(load_settings(), file.expanduser())
     print(f"Restored {units.plural(runs, 'run')}.")
+
+
+@commands.command()
+def notify() -> None:
+    """Send a test from this machine to each destination in FITSCOPE_NOTIFY."""
+    from fitscope.notifications.destinations import find_destinations, send_test
+    from fitscope.settings import load_settings
+
+    if not (destinations := find_destinations(load_settings().notify)):
+        raise FitscopeError("Set FITSCOPE_NOTIFY to Apprise URLs, such as ntfys://ntfy.sh/TOPIC.")
+    faults = send_test(destinations, None)
+    for each, fault in zip(destinations, faults, strict=True):
+        print(f"{each.label}: {f'The test failed. {fault}' if fault else 'The test was sent.'}")
+    raise typer.Exit(int(any(faults)))

@@ -29,6 +29,7 @@ class LocalFolder(OutboxFolder):
         self._switches = {
             "calibration_folder": settings.calibration_folder,
             "accounting": settings.accounting,
+            "hang_seconds": settings.hang_seconds,
         }
 
     def write_spec(self, spec: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 
 from fitscope.probe.backends import backend_of
 from fitscope.probe.frames import KERAS_PACKAGES
+from fitscope.probe.hangs.watch import HangWatch
 from fitscope.probe.import_hook import before_import, when_imported
 from fitscope.probe.launch.default_backend import fall_back
 from fitscope.probe.launch.device_check import require_visible_gpu
@@ -77,7 +78,9 @@ def run(spec: Mapping[str, Any]) -> int:
         with reporter.guard("The script's config files were not recorded"):
             ConfigWatch(reporter, spec.get("script"), spec.get("args") or [])
     Session.current = session
-    if timing:
+    if not timing:
+        HangWatch(reporter, spec.get("hang_seconds"), with_text=spec.get("accounting", True))
+    else:
         takeover.Takeover.current = takeover.Takeover(timing, line, session)
         session.fits.take_over = takeover.Takeover.current.at_fit
     without_backups = functools.partial(start_without_backups, spec.get("scratch"))

@@ -49,7 +49,7 @@ class ScriptSampler:
         self._seconds_in_children = 0.0
         self._has_news = self._is_stopped = False
         NAMED_FILES.clear()  # a notebook makes many runs, and each keeps only the files that it ran
-        reporter.listener = self._follow
+        reporter.listeners.append(self._follow)
         self._ticker = Ticker(self._sample, self._interval, self._give_up)
 
     def report(self) -> None:

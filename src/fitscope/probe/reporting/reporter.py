@@ -22,8 +22,8 @@ class Reporter:
     """Passes events to a sink. It never raises, and is silent in the script's forked children."""
 
     def __init__(self, sink: EventSink | None) -> None:
-        self.listener: Callable[[str, Mapping[str, Any]], None] | None = None
-        """Hears of each event before it is written."""
+        self.listeners: list[Callable[[str, Mapping[str, Any]], None]] = []
+        """They hear of each event before it is written."""
         self._sink = sink
         self._process_id = os.getpid()
         self._notices: set[str] = set()
@@ -34,13 +34,17 @@ class Reporter:
     def in_own_process(self) -> bool:
         return os.getpid() == self._process_id
 
+    @property
+    def is_closed(self) -> bool:
+        return self._sink is None
+
     def write(self, event_type: str, /, **fields: Any) -> None:
         sink = self._sink
         if sink is None or not self.in_own_process:
             return
         try:
-            if self.listener is not None:
-                self.listener(event_type, fields)
+            for listen in self.listeners:
+                listen(event_type, fields)
             self._report_losses(sink)
             sink.write(event_type, **fields)
         except Exception as error:

@@ -27,6 +27,8 @@ from fitscope.probe.training.epoch_report import (
 from fitscope.probe.training.fit_description import FitDescription
 from fitscope.probe.training.stages import FunctionHistory, Stages
 
+_LONG_EPOCH_SECONDS = 30
+
 
 class FitObserver(Protocol):
     """Told what a fit has turned out to be, while there is still time to stop it."""
@@ -223,6 +225,11 @@ class FitMeter:
         if not times_steps:
             fields.update(step_median_seconds=None, step_p95_seconds=None, step_max_seconds=None)
         fields.update(fit=self._fit.number, epoch=epoch.number, stage=stage, warmup=warmup)
+        # Reading the loss waits for the device, which is lost in the time of a long epoch.
+        is_readable = not epoch.queues_steps or now - epoch.began > _LONG_EPOCH_SECONDS
+        if loop is epoch.training and is_readable:
+            with contextlib.suppress(Exception):  # a step's delayed error is for Keras to raise
+                fields["non_finite"] = metric_fields({"loss": self._logs["loss"]})["non_finite"]
         self._reporter.write("evidence", epoch_so_far={**fields, "partial": True})
 
     def _open_validation_seconds(self) -> float:

@@ -29,7 +29,7 @@ ALLOWED = {
         PATCH /runs/*, PATCH /jobs/*, POST /runs/*, POST /jobs/*""",
     "admin": """GET /tokens, POST /tokens, DELETE /tokens/*, POST /hosts/*/drain,
         POST /hosts/*/resume, GET /admin, POST /admin, POST /admin/tokens/*/revoke,
-        POST /admin/hosts/*/drain, POST /admin/hosts/*/resume""",
+        POST /admin/hosts/*/drain, POST /admin/hosts/*/resume, POST /admin/notifications/test""",
 }
 ROLES_OF = {name.strip(): roles for roles, names in ALLOWED.items() for name in names.split(",")}
 

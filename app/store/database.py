@@ -4,6 +4,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,8 @@ def find_url(settings: Settings) -> URL:
     except (ArgumentError, ValueError):
         url = URL.create("unreadable")
     if url.drivername in ("postgres", "postgresql", "postgresql+psycopg", "postgresql+psycopg2"):
+        if find_spec("psycopg") is None:  # The light install leaves it out.
+            raise FitscopeError("PostgreSQL needs its driver: pip install 'psycopg[binary]'")
         return url.set(drivername="postgresql+psycopg")
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
         return url

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import resources
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +119,11 @@ def _read_zip(path: Path) -> Any:
 
 
 def _read_hdf5(path: Path) -> Any:
+    if find_spec("h5py") is None:  # The light install leaves it out.
+        raise UnusableError(
+            "To read an .h5 model, fitscope needs h5py where it is installed: pip install h5py. "
+            "A .keras file needs nothing more."
+        )
     command = [sys.executable, "-P", "-m", "fitscope.workloads.h5_header", str(path)]
     try:
         done = subprocess.run(command, capture_output=True, check=True, timeout=_HDF5_SECONDS)

@@ -1,9 +1,10 @@
 """The devices that workers report, and their idle history."""
 
 import time
+from functools import lru_cache
 from typing import Protocol
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Text, cast, select
 from sqlalchemy.orm import Session
 
 from fitscope.app.context import Context
@@ -46,8 +47,7 @@ def all_rows(session: Session) -> list[DeviceRow]:
 
 def unusable_cards(session: Session) -> set[str]:
     """The ids of those that the doctor has found that the worker's Python cannot use."""
-    checked = session.scalars(select(HostRow).where(HostRow.checkup.is_not(None)))
-    hosts = [host.id for host in checked if _gpu_fault(host)]
+    hosts = list(_gpu_faults(session))
     cards = select(DeviceRow.id).where(DeviceRow.kind == "gpu", DeviceRow.host_id.in_(hosts))
     return set(session.scalars(cards)) if hosts else set()
 
@@ -75,16 +75,25 @@ def drained_hosts(session: Session) -> set[str]:
 
 
 def list_devices(session: Session) -> list[Device]:
+    return describe_all(session, all_rows(session))
+
+
+def describe_all(session: Session, rows: list[DeviceRow]) -> list[Device]:
     hosts = {host.id: host for host in session.scalars(select(HostRow))}
-    running = occupants(session)
-    return [_describe(row, hosts[row.host_id], running.get(row.id)) for row in all_rows(session)]
+    running, faults = occupants(session), _gpu_faults(session)
+    return [_describe(row, hosts[row.host_id], running.get(row.id), faults) for row in rows]
+
+
+def list_ids(session: Session) -> list[str]:
+    return list(session.scalars(select(DeviceRow.id).order_by(DeviceRow.id)))
 
 
 def find(session: Session, device_id: str) -> Device:
     if (row := session.get(DeviceRow, storable(device_id))) is None:
         raise NotFoundError(f"There is no device {quoted(device_id)}.")
     on_it = select(RunRow.id).where(RunRow.status == "running", RunRow.device_id == row.id)
-    return _describe(row, session.get_one(HostRow, row.host_id), session.scalar(on_it))
+    faults = _gpu_faults(session, HostRow.id == row.host_id)
+    return _describe(row, session.get_one(HostRow, row.host_id), session.scalar(on_it), faults)
 
 
 def drain(context: Context, host_id: str, *, drained: bool) -> list[Device]:
@@ -127,11 +136,21 @@ def forget_old_samples(context: Context) -> None:
         series.forget(session, streams, before=time.time() - HISTORY_SECONDS)
 
 
-def _gpu_fault(host: HostRow) -> CheckupFinding | None:
-    return Checkup.model_validate(host.checkup).gpu_fault if host.checkup else None
+def _gpu_faults(session: Session, *conditions: ColumnElement[bool]) -> dict[str, CheckupFinding]:
+    """By host."""
+    query = select(HostRow.id, cast(HostRow.checkup, Text))
+    checked = session.execute(query.where(HostRow.checkup.is_not(None), *conditions))
+    return {host: fault for host, checkup in checked if (fault := _gpu_fault(checkup))}
 
 
-def _describe(row: DeviceRow, host: HostRow, run_id: str | None) -> Device:
+@lru_cache(maxsize=1024)  # A checkup is long, and seldom changes.
+def _gpu_fault(checkup: str) -> CheckupFinding | None:
+    return Checkup.model_validate_json(checkup).gpu_fault
+
+
+def _describe(
+    row: DeviceRow, host: HostRow, run_id: str | None, faults: dict[str, CheckupFinding]
+) -> Device:
     return Device.model_validate(
         {
             **vars(row),
@@ -140,7 +159,7 @@ def _describe(row: DeviceRow, host: HostRow, run_id: str | None) -> Device:
             "drained": host.drained_at is not None,
             "clock_offset_seconds": host.clock_offset_seconds,
             "problem": row.problem if is_reporting(row) else "Its worker is not running.",
-            "fault": _gpu_fault(host) if row.kind == "gpu" else None,
+            "fault": faults.get(host.id) if row.kind == "gpu" else None,
             "gpu_note": host.gpu_note if row.kind == "cpu" else None,
             "run_id": run_id,
             "latest": row.latest if is_reporting(row) else {},

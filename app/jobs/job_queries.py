@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -30,7 +30,7 @@ _NEWEST_FIRST = Order(JobRow, "-created_at", JobRow.created_at, float)
 def find(session: Session, job_id: str) -> Job:
     """With its answer, even if that is not yet stored."""
     row = find_row(session, job_id)
-    (job,) = _with_runs(session, [row])
+    (job,) = with_runs(session, [row])
     if not _is_answered(row):
         job.answer = _answer_afresh(session, job)
     return job
@@ -43,8 +43,17 @@ def find_row(session: Session, job_id: str) -> JobRow:
 
 
 def search(session: Session, filters: Filters) -> Page[Job]:
-    rows, cursor = read_page(session, JobRow, filtered(JobRow, filters), _NEWEST_FIRST, filters)
-    return Page[Job](items=_with_runs(session, rows), next=cursor)
+    rows, cursor = search_rows(session, filters)
+    return Page[Job](items=with_runs(session, rows), next=cursor)
+
+
+def search_rows(session: Session, filters: Filters) -> tuple[Sequence[JobRow], str | None]:
+    return read_page(session, JobRow, filtered(JobRow, filters), _NEWEST_FIRST, filters)
+
+
+def rows_by_id(session: Session, ids: Iterable[str | None]) -> dict[str, JobRow]:
+    query = select(JobRow).where(JobRow.id.in_({each for each in ids if each}))
+    return {row.id: row for row in session.scalars(query)}
 
 
 def stored_answer(row: JobRow) -> JobAnswer | None:
@@ -63,7 +72,7 @@ def _answer_afresh(session: Session, job: Job) -> JobAnswer | None:
     return answer_job(job, compare(run_queries.whole(session, session.scalars(query).all())))
 
 
-def _with_runs(session: Session, rows: Sequence[JobRow]) -> list[Job]:
+def with_runs(session: Session, rows: Sequence[JobRow]) -> list[Job]:
     query = select(RunRow).where(RunRow.job_id.in_([row.id for row in rows]))
     by_job: dict[str | None, list[RunBrief]] = defaultdict(list)
     run_rows = session.scalars(query.order_by(RunRow.created_at, RunRow.key)).all()

@@ -1,24 +1,18 @@
-"""The front page, signing in, the devices and the API's docs."""
+"""Signing in, the devices and the API's docs."""
 
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from fitscope.app.access import cookies
-from fitscope.app.access.people import Asker
 from fitscope.app.context import AppContext
 from fitscope.app.devices import device_queries
 from fitscope.app.pages.rendering import render, see
-from fitscope.app.runs import run_queries
 
 router = APIRouter()
 
-
-@router.get("/")
-def front_page(context: AppContext, person: Asker) -> Response:
-    with context.database.read() as session:
-        has_runs = run_queries.any_exist(session)
-    return see("/jobs" if has_runs or not person.may_submit else "/jobs/new")
+_MOST_CHARTS = 12
 
 
 @router.get("/favicon.ico")
@@ -52,20 +46,37 @@ def sign_out(context: AppContext, request: Request) -> Response:
 
 @router.get("/devices")
 def devices_page(
-    context: AppContext, request: Request, minutes: Annotated[int, Query(ge=1, le=360)] = 5
+    context: AppContext,
+    request: Request,
+    minutes: Annotated[int, Query(ge=1, le=360)] = 5,
+    host: Annotated[str, Query(max_length=200)] = "",
 ) -> Response:
+    """Each device has a Plotly figure, so among many, one machine is shown at a time."""
     with context.database.read() as session:
         found = device_queries.list_devices(session)
+        hosts = list(dict.fromkeys(each.host for each in found))
+        if len(found) > _MOST_CHARTS and len(hosts) > 1:
+            host = host if host in hosts else hosts[0]
+            found = [each for each in found if each.host == host]
+        else:
+            hosts = []
         checkups = {
-            host: device_queries.find_checkup(session, host) for host in {d.host for d in found}
+            each: device_queries.find_checkup(session, each) for each in {d.host for d in found}
         }
-    values = {"devices": found, "checkups": checkups, "minutes": minutes}
+    values = {
+        "devices": found,
+        "checkups": checkups,
+        "minutes": minutes,
+        "hosts": hosts,
+        "host": host,
+    }
     return render(request, "devices.html", values)
 
 
 @router.post("/devices/{device_id}/checkup")
 def request_checkup(context: AppContext, device_id: str) -> Response:
-    return see(f"/devices#checkup-{device_queries.request_checkup(context, device_id).host}")
+    host = device_queries.request_checkup(context, device_id).host
+    return see(f"/devices?{urlencode({'host': host})}#checkup-{host}")
 
 
 @router.get("/docs")

@@ -1,29 +1,30 @@
 """What a queued run is waiting for."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fitscope.app.devices import device_queries
 from fitscope.app.queue import admin_only, fair_order, placement
-from fitscope.app.store.tables import RunRow
+from fitscope.app.store.tables import DeviceRow, RunRow
 
 
 class Queue:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, known: Sequence[DeviceRow]) -> None:
         self._places = {
             run.id: place for place, run in enumerate(fair_order.in_turn(session), start=1)
         }
         self._drained = device_queries.drained_hosts(session)
         self._reasons: dict[tuple[str | None, str | None, bool], str | None] = {}
         self._admins = admin_only.admins(session)
-        known = device_queries.all_rows(session)
         self._online = [device for device in known if device_queries.is_online(device)]
         local = select(RunRow.device_id).where(RunRow.status == "running", RunRow.source != "queue")
         held = set(session.scalars(local))
         self._held = [device for device in known if device.id in held]
 
-    def position(self, run: RunRow) -> int:
-        return self._places[run.id]
+    def position(self, run_id: str) -> int:
+        return self._places[run_id]
 
     def waiting_for(self, run: RunRow) -> str | None:
         """Why it waits for more than its turn."""

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
-from sqlalchemy import ColumnElement, case, func, or_, select
+from sqlalchemy import ColumnElement, func, literal_column, or_, select
 from sqlalchemy.orm import Session
 
+from fitscope.app.devices import device_queries
 from fitscope.app.http.ordering import Order, read_page
 from fitscope.app.http.paging import Filters, filtered
 from fitscope.app.http.problems import NotFoundError
@@ -16,7 +17,16 @@ from fitscope.app.runs import script_lines
 from fitscope.app.runs.backpressure import FEW_RUNS
 from fitscope.app.runs.rules_edition import rules_edition
 from fitscope.app.store import epoch_rows
-from fitscope.app.store.tables import AttemptRow, EpochRow, FileRow, FitRow, JobRow, RunRow
+from fitscope.app.store.tables import (
+    DEVICE_IN_ORDER,
+    NAME_IN_ORDER,
+    AttemptRow,
+    EpochRow,
+    FileRow,
+    FitRow,
+    JobRow,
+    RunRow,
+)
 from fitscope.errors import quoted
 from fitscope.findings.ranking import Judgement, judge
 from fitscope.masking.secrets import Secrets
@@ -36,15 +46,12 @@ _FROM_ATTEMPT = [*RunDetails.model_fields, "traceback", "exit_code"]
 
 View = Literal["full", "brief"]
 
-_DEVICE_SHOWN = case(
-    (RunRow.device_kind == "cpu", "CPU"), else_=func.coalesce(RunRow.device_name, RunRow.device)
-)
 # Each with the type of its values, and whether they may be null.
 _SORTS: dict[str, tuple[Any, type, bool]] = {
     "created_at": (RunRow.created_at, float, False),  # A local run may arrive days after that.
-    "name": (func.lower(RunRow.name), str, False),
+    "name": (literal_column(NAME_IN_ORDER), str, False),
     "status": (RunRow.status, str, False),
-    "device": (func.lower(func.substr(_DEVICE_SHOWN, 1, 200)), str, True),
+    "device": (literal_column(DEVICE_IN_ORDER), str, True),
     "batch_size": (RunRow.batch_size, int, True),
     "epoch_seconds": (RunRow.epoch_seconds, float, True),
     "samples_per_second": (RunRow.samples_per_second, float, True),
@@ -262,12 +269,14 @@ def _build(
     session: Session, model: type[Built], rows: Sequence[RunRow], extras: Sequence[Fields]
 ) -> list[Built]:
     """Each from its row, and from its item of `extras`."""
-    queue = Queue(session) if any(row.status == "queued" for row in rows) else None
+    has_queued = any(row.status == "queued" for row in rows)
+    queue = Queue(session, device_queries.all_rows(session)) if has_queued else None
     runs = []
     for row, extra, secrets in zip(rows, extras, find_secrets(session, rows), strict=True):
         fields = _fields_of(row) | extra
         if queue and row.status == "queued":
-            fields |= {"queue_position": queue.position(row), "waiting_for": queue.waiting_for(row)}
+            fields["queue_position"] = queue.position(row.id)
+            fields["waiting_for"] = queue.waiting_for(row)
         for attempt in fields.get("attempts", []):
             attempt.error = secrets.hide_data(attempt.error)
         runs.append(build_run(model, fields, Headline(**row.live), secrets))

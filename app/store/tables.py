@@ -21,6 +21,9 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 Object = dict[str, Any]
 
 _UNANSWERED = text("answer IS NULL")
+# A query must repeat an index's expression to the letter.
+NAME_IN_ORDER = "lower(substr(name, 1, 200))"
+DEVICE_IN_ORDER = "lower(substr(coalesce(nullif(device_kind, 'gpu'), device_name, device), 1, 200))"
 
 
 class Base(DeclarativeBase):
@@ -161,6 +164,8 @@ class RunRow(Base):
         Index(None, "created_at", "key"),
         Index(None, "owner", "started_at"),
         Index(None, "ended_at", "key"),
+        Index("ix_runs_name_key", text(NAME_IN_ORDER), "key"),
+        Index("ix_runs_device_key", text(DEVICE_IN_ORDER), "key"),
         Index(None, "batch_size", "key"),
         Index(None, "epoch_seconds", "key"),
         Index(None, "samples_per_second", "key"),

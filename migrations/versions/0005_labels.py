@@ -24,6 +24,9 @@ def upgrade() -> None:
     _fill_projects()
     for name in ("ended_at", "batch_size", "epoch_seconds", "samples_per_second"):
         op.create_index(op.f(f"ix_runs_{name}_key"), "runs", [name, "key"])
+    device = "lower(substr(coalesce(nullif(device_kind, 'gpu'), device_name, device), 1, 200))"
+    op.create_index("ix_runs_name_key", "runs", [sa.text("lower(substr(name, 1, 200))"), "key"])
+    op.create_index("ix_runs_device_key", "runs", [sa.text(device), "key"])
     unanswered = sa.text("answer IS NULL")
     op.create_index(
         "ix_jobs_unanswered", "jobs", ["key"], sqlite_where=unanswered, postgresql_where=unanswered

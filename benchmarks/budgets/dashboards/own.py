@@ -37,10 +37,10 @@ class Fitscope(Dashboard):
     def variables(self) -> dict[str, str]:
         return {"FITSCOPE_TOKEN": TOKEN, "FITSCOPE_LEASE_SECONDS": "3600"}
 
-    def new_run(self, *events: Event, began_at: float | None = None) -> str:
+    def new_run(self, *events: Event, began_at: float | None = None, **fields: Any) -> str:
         run = secrets.token_hex(6)
         begin = {"type": "begin", "run_id": run, "attempt": 1, "source": "command", "name": "a.py"}
-        self.prepare_events(run, [begin | {"time": began_at or time.time()}, *events])()
+        self.prepare_events(run, [begin | fields | {"time": began_at or time.time()}, *events])()
         return run
 
     def prepare(self, run: str, rows: Series, first: int) -> Callable[[], object]:

@@ -13,7 +13,7 @@ export function dropWaitingWork() {
  * CPU run it also waits for the page's next round, unless it is asked for through `promptly`.
  *
  * @param {(isDropped: () => boolean) => Promise<void>} work
- * @param {number} restMilliseconds
+ * @param {number | (() => number)} restMilliseconds
  */
 export function paced(work, restMilliseconds, timesTheWork = 4) {
   let isBusy = false;
@@ -41,7 +41,8 @@ export function paced(work, restMilliseconds, timesTheWork = 4) {
         // A lost connection is shown by the stream, whose next "ready" asks again.
         if (!(error instanceof Unreachable)) reportError(error);
       }
-      const rest = Math.max(restMilliseconds, timesTheWork * (performance.now() - began));
+      const least = typeof restMilliseconds === "number" ? restMilliseconds : restMilliseconds();
+      const rest = Math.max(least, timesTheWork * (performance.now() - began));
       await new Promise((resolve) => setTimeout(resolve, rest));
     }
     isBusy = false;

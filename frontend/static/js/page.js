@@ -6,13 +6,21 @@ import { fetchText, paced } from "./pacing.js";
 import { isSparing } from "./sparing.js";
 
 const TIME_FORMAT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const BRIEF_TIME_FORMAT = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "numeric",
+});
 const FREQUENT = ["progress", "device_samples"];
 const CLOCK_MILLISECONDS = 1000;
 
 /** @param {ParentNode} root */
 export function showLocalTimes(root) {
   for (const time of root.querySelectorAll("time")) {
-    time.textContent = TIME_FORMAT.format(new Date(time.dateTime));
+    const date = new Date(time.dateTime);
+    const isBrief = time.closest(".list, .rows") && date.getFullYear() === new Date().getFullYear();
+    time.textContent = (isBrief ? BRIEF_TIME_FORMAT : TIME_FORMAT).format(date);
   }
 }
 
@@ -26,7 +34,8 @@ export function livePage(changed) {
     if (isDropped()) return;
     if (ok || status === 404) show(new DOMParser().parseFromString(text, "text/html"));
     changed();
-  }, 500);
+  }, restMilliseconds);
+  document.addEventListener("click", (event) => followInPlace(event) && refresh.promptly());
   const refreshSoon = paced(async () => void refresh(), CLOCK_MILLISECONDS * 0.7);
   return (news) => {
     const { watch = "", about } = document.body.dataset;
@@ -41,6 +50,24 @@ export function livePage(changed) {
     else if (!isSparing() && (isClock || FREQUENT.includes(news.type))) refreshSoon();
     else refresh();
   };
+}
+
+/** The dashboard asks for a longer rest, which grows with the number of people watching. */
+function restMilliseconds() {
+  return 1000 * Number(document.body.dataset.rest ?? 0.5);
+}
+
+/**
+ * A link marked `data-in-place` changes the address with no reload, so ticks and focus stay.
+ * @param {MouseEvent} event
+ */
+function followInPlace(event) {
+  const link = event.target instanceof Element && event.target.closest("a[data-in-place]");
+  const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+  if (!(link instanceof HTMLAnchorElement && isPlain)) return false;
+  event.preventDefault();
+  history.replaceState(null, "", link.href);
+  return true;
 }
 
 /**

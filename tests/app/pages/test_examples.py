@@ -7,8 +7,9 @@ from tests.support.lab import API, device, epoch
 
 
 def test_only_an_empty_dashboard_opens_the_examples(lab):
-    assert 'id="examples" open' in lab.http.get("/", follow_redirects=True).text
+    assert lab.http.get("/").text.count('action="/examples/') == 5
     lab.http.post("/examples/cifar-cnn")
+    assert "/examples/" not in lab.http.get("/").text
     page = lab.http.get("/jobs/new").text
     assert 'id="examples" open' not in page
     assert page.count('action="/examples/') == 5

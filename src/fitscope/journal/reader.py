@@ -2,19 +2,22 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
-from fitscope.recording.events import Event
+from fitscope.recording.events import BeginEvent, Event
 
 logger = logging.getLogger(__name__)
 
 MAX_EVENT_BYTES = 4 * 2**20
 
+_RUN_ID = re.compile(r"\w+", re.ASCII)
 Kind = TypeVar("Kind")
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
@@ -30,6 +33,15 @@ def read_events(path: Path, after: int = 0) -> Iterator[tuple[int, Event]]:
         for line in _whole_lines(file):
             if (event := _parse(line)) is not None:
                 yield file.tell(), event
+
+
+def read_begin(path: Path) -> BeginEvent | None:
+    """None for a file that is not a journal, or that has no whole event yet."""
+    with path.open("rb") as file, suppress(ValueError, RecursionError):
+        line = next(_whole_lines(file), b"")
+        begin = BeginEvent.model_validate(_load(line))
+        return begin if _RUN_ID.fullmatch(begin.run_id) else None
+    return None
 
 
 def find_last(path: Path, kind: type[Kind]) -> Kind | None:

@@ -21,6 +21,11 @@ class Shipper:
         self._is_heard = True
         self._farewell: Receipt | None = None
 
+    def catch_up(self) -> int:
+        """Skips what the server has already, and returns the number of its last event."""
+        self._received = self._connection.post(self._path, EventBatch(after=0), Receipt).received
+        return self._received
+
     def ship(self, *, hold_end: bool = False) -> Receipt:
         """Send all that is new, or an empty batch, which renews the lease. Raises ServerError.
 

@@ -5,11 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from fitscope.journal.reader import read_events
+from fitscope.local.checkpoint import Checkpoint
 from fitscope.local.replay import Replay
 from fitscope.recording.events import EnvironmentEvent, Event, OutputEvent
 from fitscope.schemas import Run
 
 _MOST_UNREAD_BYTES = 2**18
+# A checkpoint holds every epoch, so it is saved more rarely as it grows.
+_BYTES_READ_PER_SAVED = 4
 
 
 class JournalTail:
@@ -17,7 +20,7 @@ class JournalTail:
         self.for_doctor: list[Event] = []
         """The environment and the output."""
         self._journal, self._replay = journal, Replay()
-        self._read = 0
+        self._read = self._save_at = 0
         self._lock = threading.Lock()
 
     def keep_up(self) -> None:
@@ -25,6 +28,9 @@ class JournalTail:
         with self._lock, suppress(OSError):
             if self._journal.stat().st_size - self._read > _MOST_UNREAD_BYTES:
                 self._read_on()
+                if self._read >= self._save_at:
+                    size = Checkpoint(self._replay, self._read).save(self._journal)
+                    self._save_at = self._read + _BYTES_READ_PER_SAVED * size
 
     def to_run(self) -> Run:
         with self._lock:

@@ -34,14 +34,17 @@ class Replay:
             self.configs[event.file] = ConfigFile(**event.model_dump())
 
     def to_run(self) -> Run:
+        run = self.to_unjudged_run()
+        return run.model_copy(update=dict(judge(run, self.sources)))
+
+    def to_unjudged_run(self) -> Run:
         state = self.state
         last_metrics = {epoch.stage: epoch.metrics for epoch in self.epochs}
         state.headline.summarise(self.epochs, last_metrics.__getitem__)
         lists = {"epochs": self.epochs, "fits": [self.fits[each] for each in sorted(self.fits)]}
         fields = state.fields | state.details.model_dump() | lists
         fields["configs"] = [self.configs[file] for file in sorted(self.configs)]
-        run = build_run(Run, fields, state.headline, Secrets())
-        return run.model_copy(update=dict(judge(run, self.sources)))
+        return build_run(Run, fields, state.headline, Secrets())
 
 
 def replay(recording: Iterable[events.Event]) -> Run:

@@ -4,50 +4,92 @@ import logging
 import shutil
 import threading
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from fitscope.connection import Connection, ServerError
 from fitscope.journal.ownership import end_if_abandoned, own
 from fitscope.journal.shipper import Shipper
 from fitscope.local.delivery.folder import JOURNAL
+from fitscope.journal.reader import find_last
+from fitscope.local.delivery.attendance import KILLED, SILENT, quiet_seconds
+from fitscope.probe.outbox.ownership import is_from_this_node
+from fitscope.recording.events import EndEvent
 from fitscope.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
+# Another node's run reads its journal once more after its end, and its job may be suspended.
+_ENDED_ELSEWHERE_SECONDS, _LOST_ELSEWHERE_SECONDS = 60, 24 * 3600
+
+Following = dict[Path, tuple[Shipper, int]]
+"""The journals of other nodes' runs, each with its size when it was last sent."""
 
 
-def deliver_outbox(settings: Settings, connection: Connection) -> list[str]:
+def deliver_outbox(
+    settings: Settings, connection: Connection, following: Following | None = None
+) -> list[str]:
     """Returns the ids of the runs delivered. Raises ServerError if the server takes nothing."""
-    delivered = []
+    delivered, following = [], {} if following is None else following
     for journal in _oldest_first(settings.outbox):
         folder = journal.parent
         # Its run is still going, or another process has just delivered it.
         with suppress(BlockingIOError, FileNotFoundError), own(folder, wait=False):
-            end_if_abandoned(journal, "The run was interrupted: its process was killed.")
-            try:
-                is_unknown = Shipper(connection, journal, folder.name, 1).ship().deleted
-            except ServerError as error:
-                if error.status not in (413, 422):
-                    raise
-                is_unknown = True
-            if is_unknown:  # Set aside, so that it holds up no other and is not lost.
+            is_here = is_from_this_node(folder)
+            if not is_here and _may_be_in_use(journal):
+                delivered += [folder.name] * _follow(journal, connection, following)
+                continue
+            following.pop(journal, None)
+            end_if_abandoned(journal, KILLED if is_here else SILENT)
+            if _is_taken(Shipper(connection, journal, folder.name, 1)):
+                journal.unlink()  # First, since a reader may be adding its checkpoint.
+                shutil.rmtree(folder, ignore_errors=True)
+                delivered.append(folder.name)
+            else:  # Set aside, so that it holds up no other and is not lost.
                 folder.rename(settings.make_folder("kept") / folder.name)
                 logger.warning("The server would not take run %s. It is in kept/.", folder.name)
-            else:
-                shutil.rmtree(folder)
-                delivered.append(folder.name)
     return delivered
+
+
+def _is_taken(shipper: Shipper) -> bool:
+    try:
+        return not shipper.ship().deleted
+    except ServerError as error:
+        if error.status not in (413, 422):
+            raise
+        return False
+
+
+def _may_be_in_use(journal: Path) -> bool:
+    quiet = quiet_seconds(journal)
+    if not _ENDED_ELSEWHERE_SECONDS < quiet < _LOST_ELSEWHERE_SECONDS:
+        return quiet <= _ENDED_ELSEWHERE_SECONDS
+    return not _has_ended(journal, journal.stat().st_size)
+
+
+@lru_cache(maxsize=1000)  # A server asks every second.
+def _has_ended(journal: Path, size: int) -> bool:
+    return find_last(journal, EndEvent) is not None
+
+
+def _follow(journal: Path, connection: Connection, following: Following) -> bool:
+    """Sends only news, so that the server can tell when the run falls silent."""
+    new = Shipper(connection, journal, journal.parent.name, 1), 0
+    (shipper, sent), size = following.get(journal, new), journal.stat().st_size
+    is_sent = size > sent and _is_taken(shipper)
+    following[journal] = shipper, size
+    return is_sent
 
 
 def deliver_until(settings: Settings, stop: threading.Event) -> None:
     """For the thread of a server or a worker."""
-    connection, last_error = None, ""
+    connection, last_error, following = None, "", Following()
     while not stop.is_set():
         try:
             if _oldest_first(settings.outbox):
                 connection = connection or Connection.from_settings(settings)
-                deliver_outbox(settings, connection)
+                deliver_outbox(settings, connection, following)
         except (ServerError, OSError) as error:
             if str(error) != last_error and not stop.is_set():
                 logger.warning("Local runs wait in %s: %s", settings.outbox, error)

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from fitscope.errors import FitscopeError
 from fitscope.probe.outbox.data_folder import OUTBOX, make_folder_in
 from fitscope.probe.outbox.labels import LONGEST_NAME
-from fitscope.probe.outbox.ownership import own
+from fitscope.probe.outbox.ownership import mark_node, own
 from fitscope.probe.outbox.run_priority import claim_for_run
 from fitscope.probe.reporting.journal import JOURNAL_FORMAT, JournalWriter
 
@@ -33,6 +33,7 @@ class OutboxFolder:
         try:
             self._held.enter_context(own(self.path))
             self._held.enter_context(claim_for_run(home))
+            mark_node(self.path)
             self._reserve.write_bytes(bytes(_RESERVE_BYTES))
             self.writer = JournalWriter(self.journal)
             self._held.callback(self.writer.close)

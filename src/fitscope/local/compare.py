@@ -1,16 +1,18 @@
-"""`fitscope compare`: two runs or jobs, from files or from the server."""
+"""`fitscope compare`: two runs or jobs, from files, the server or the local runs."""
 
 import math
 import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from fitscope.client import Client
 from fitscope.client.result_file import read_result
 from fitscope.comparison import ComparedRuns, compare
 from fitscope.comparison.cells import group_runs
 from fitscope.comparison.gate import Match, match_up, unpaired
 from fitscope.comparison.tuned import as_tuned, describe_proofs
+from fitscope.local.stored.choice import open_results
 from fitscope.schemas import Job, Run
 from fitscope.schemas.tuning import TuneResult
 from fitscope.units import join
@@ -23,9 +25,12 @@ class Outcome(NamedTuple):
     why_undecided: str | None
 
 
-def compare_two(before: str, after: str, percent: float | None) -> Outcome:
+def compare_two(
+    before: str, after: str, percent: float | None, say: Callable[[str], None]
+) -> Outcome:
     """`percent` is how much slower B may be. Raises FitscopeError if they cannot be compared."""
-    (ours, our_tunings), (theirs, their_tunings) = _load("A", before), _load("B", after)
+    say = cache(say)  # Both sides may be local, which is said once.
+    (ours, our_tunings), (theirs, their_tunings) = _load("A", before, say), _load("B", after, say)
     runs, tunings = ours + theirs, our_tunings | their_tunings
     ours, theirs = as_tuned(ours, tunings), as_tuned(theirs, tunings)
     matches, withheld = match_up(ours, theirs, as_gate=percent is not None)
@@ -46,9 +51,11 @@ def compare_two(before: str, after: str, percent: float | None) -> Outcome:
     return Outcome(compared, lines, has_failed, withheld if is_undecided else None)
 
 
-def _load(letter: str, name: str) -> tuple[list[Run], dict[str, TuneResult]]:
+def _load(
+    letter: str, name: str, say: Callable[[str], None]
+) -> tuple[list[Run], dict[str, TuneResult]]:
     """Named by their letter, and kept apart even where one file is a copy of the other."""
-    runs, tuning = _read(name)
+    runs, tuning = _read(name, say)
     for run in runs:
         run.name, run.id = letter, f"{letter}-{run.id}"
         run.job_id = run.job_id and f"{letter}-{run.job_id}"
@@ -59,14 +66,14 @@ def _load(letter: str, name: str) -> tuple[list[Run], dict[str, TuneResult]]:
     return runs, {runs[0].job_id or "": tuning}
 
 
-def _read(name: str) -> tuple[list[Run], TuneResult | None]:
+def _read(name: str, say: Callable[[str], None]) -> tuple[list[Run], TuneResult | None]:
     if not re.fullmatch(r"[0-9a-f]{12}", name) or Path(name).exists():
         return read_result(Path(name))
-    with Client() as client:
-        if not isinstance(item := client.find(name), Job):
-            return [item], None
-        tuning = item.result if isinstance(item.result, TuneResult) else TuneResult()
-        return client.whole_job(item).runs, tuning if item.kind == "tune" else None
+    client = open_results(say, name)
+    if not isinstance(item := client.find(name), Job):
+        return [item], None
+    tuning = item.result if isinstance(item.result, TuneResult) else TuneResult()
+    return client.whole_job(item).runs, tuning if item.kind == "tune" else None
 
 
 def _describe_gate(matches: list[Match], percent: float) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from fitscope.cli import options
-from fitscope.cli.output_files import check_writable
+from fitscope.cli.output_files import check_writable, say
 from fitscope.errors import FitscopeError, quoted
 
 commands = typer.Typer()
@@ -42,7 +42,7 @@ def compare(
     try:
         percent = None if fail_slower is None else _read_percent(fail_slower)
         check_writable(*files.values(), inputs=(before, after))
-        outcome = compare_two(before, after, percent)
+        outcome = compare_two(before, after, percent, say)
         report_comparison(outcome.compared, outcome.sentences, files, with_verdict=False)
         if outcome.why_undecided:
             raise FitscopeError(outcome.why_undecided)

@@ -39,7 +39,9 @@ def sync(
     for what, state, remark in deliver_folder(folder.expanduser(), connection):
         counts[state] += 1
         if state != "known":
-            print(plain(f"{'Sent' if state == 'sent' else 'Did not send'} {what}. {remark}".strip()))
+            print(
+                plain(f"{'Sent' if state == 'sent' else 'Did not send'} {what}. {remark}".strip())
+            )
     known = f" It had {counts['known']:,} already." * bool(counts["known"])
     refused = f" Not sent: {counts['refused']:,}." * bool(counts["refused"])
     print(f"Sent {units.plural(counts['sent'], 'run')} to {connection.url}.{known}{refused}")

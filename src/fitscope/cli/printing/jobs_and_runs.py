@@ -17,6 +17,7 @@ from fitscope.comparison import Cell, Comparison
 from fitscope.comparison.quality import Quality
 from fitscope.comparison.ratio_text import ratio_for_table
 from fitscope.findings import report
+from fitscope.local.stored.choice import Results
 from fitscope.schemas import Device, Job, Run, RunBrief, Workload
 from fitscope.schemas.findings import describe_badge
 from fitscope.schemas.latency import LatencyResult
@@ -26,13 +27,17 @@ from fitscope.terminal import plain
 
 Item = RunBrief | Job | Device | Workload
 
+_EXTRA_COLUMNS = ("Logged", "Tags", "Commit", "Slurm job", "Note")
+_LONGEST_CELL = 40
 
-def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
+
+def print_item(client: Results, item: Job | Run, json_file: Path | None) -> None:
     if json_file:
         whole = client.whole_job(item) if isinstance(item, Job) else item
         write_text(json_file, whole.model_dump_json(indent=1))
         if is_stdout(json_file):
             return
+    url = client.url if isinstance(client, Client) else None
     if isinstance(item, Job) and isinstance(item.result, TuneResult):
         print_tuning(item.result, sys.stdout)
     elif isinstance(item, Job) and isinstance(item.result, ProveResult):
@@ -45,17 +50,53 @@ def print_item(client: Client, item: Job | Run, json_file: Path | None) -> None:
     else:
         run = client.run(item.runs[0]) if isinstance(item, Job) else item
         summary = report.summarise(run)
-        summary.link = f"{client.url}/runs/{run.id}"
+        summary.rows[:0] = _labels(run).items()
+        summary.link = url and f"{url}/runs/{run.id}"
         print(summary.to_text())
         return
-    print(f"{client.url}/jobs/{item.id}")
+    for label, text in _labels(item).items():
+        print(plain(f"{label}: {text}"))
+    if url:
+        print(f"{url}/jobs/{item.id}")
 
 
 def print_list(items: Sequence[Item], noun: str) -> None:
-    if items:
-        print_table(map(_row, items), sys.stdout)
-    else:
+    if not items:
         print(f"No {noun} were found.")
+        return
+    extras = [_extras(item) for item in items]
+    names = [name for name in _EXTRA_COLUMNS if any(name in each for each in extras)]
+    rows = (
+        _row(item) | {name: _shorten(extra.get(name, "")) for name in names}
+        for item, extra in zip(items, extras, strict=True)
+    )
+    print_table(rows, sys.stdout)
+
+
+def _labels(item: Job | RunBrief) -> dict[str, str]:
+    """Those that it has. A job comes from where its first run does."""
+    origin = item.origin if isinstance(item, RunBrief) else item.runs[0].origin
+    slurm_name = f" ({origin.slurm_name})" if origin.slurm_name else ""
+    labels = {
+        "Tags": ", ".join(item.tags),
+        "Your note": " ".join((item.note or "").split()),
+        "Commit": origin.revision,
+        "Slurm job": origin.slurm_job and origin.slurm_job + slurm_name,
+    }
+    return {label: text for label, text in labels.items() if text}
+
+
+def _extras(item: Item) -> dict[str, str]:
+    if not isinstance(item, Job | RunBrief):
+        return {}
+    extras = {label.removeprefix("Your ").capitalize(): x for label, x in _labels(item).items()}
+    if isinstance(item, RunBrief) and item.logged:
+        extras["Logged"] = ", ".join(f"{k} {units.number(v)}" for k, v in item.logged.items())
+    return extras
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 1]}…"
 
 
 def print_comparison(comparison: Comparison, stream: TextIO, *, with_verdict: bool = True) -> None:
@@ -111,6 +152,8 @@ def _row(item: Item) -> dict[str, str]:
         return row | {"Parameters": ", ".join(each.name for each in item.parameters)}
     row["Status"] = item.status
     if isinstance(item, Job):
+        said = (item.answer.text, item.answer.caveat) if item.answer else ()
+        row["Answer"] = ". ".join(filter(None, said))
         row["Runs"] = f"{item.runs_done} of {len(item.runs)}"
         return row | {"Created": f"{datetime.fromtimestamp(item.created_at):%Y-%m-%d %H:%M}"}
     return row | {

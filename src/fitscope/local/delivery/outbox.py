@@ -40,9 +40,9 @@ def deliver_outbox(
             if not is_here and _may_be_in_use(journal):
                 delivered += [folder.name] * _follow(journal, connection, following)
                 continue
-            following.pop(journal, None)
+            shipper, _ = following.pop(journal, None) or _from_start(journal, connection)
             end_if_abandoned(journal, KILLED if is_here else SILENT)
-            if _is_taken(Shipper(connection, journal, folder.name, 1)):
+            if _is_taken(shipper):
                 journal.unlink()  # First, since a reader may be adding its checkpoint.
                 shutil.rmtree(folder, ignore_errors=True)
                 delivered.append(folder.name)
@@ -50,6 +50,10 @@ def deliver_outbox(
                 folder.rename(settings.make_folder("kept") / folder.name)
                 logger.warning("The server would not take run %s. It is in kept/.", folder.name)
     return delivered
+
+
+def _from_start(journal: Path, connection: Connection) -> tuple[Shipper, int]:
+    return Shipper(connection, journal, journal.parent.name, 1), 0
 
 
 def _is_taken(shipper: Shipper) -> bool:
@@ -75,8 +79,8 @@ def _has_ended(journal: Path, size: int) -> bool:
 
 def _follow(journal: Path, connection: Connection, following: Following) -> bool:
     """Sends only news, so that the server can tell when the run falls silent."""
-    new = Shipper(connection, journal, journal.parent.name, 1), 0
-    (shipper, sent), size = following.get(journal, new), journal.stat().st_size
+    shipper, sent = following.get(journal) or _from_start(journal, connection)
+    size = journal.stat().st_size
     is_sent = size > sent and _is_taken(shipper)
     following[journal] = shipper, size
     return is_sent

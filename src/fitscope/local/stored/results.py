@@ -87,7 +87,9 @@ class LocalResults:
         from fitscope.app.jobs.exports import export
 
         if isinstance(item := self.find(identifier), Job):
-            compared = ComparedRuns(runs=self.whole_job(item).runs, comparison=self.comparison(item))
+            compared = ComparedRuns(
+                runs=self.whole_job(item).runs, comparison=self.comparison(item)
+            )
         else:
             compared = ComparedRuns(runs=[item], comparison=compare([item]))
         return export(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from fitscope.doctor.after_run import check_after, may_have_card
 from fitscope.findings import report
+from fitscope.hardware.cpu import find_allowance
 from fitscope.hardware.devices import default_host_id, discover
 from fitscope.hardware.sampler import Sampler
 from fitscope.journal import sampling
@@ -50,10 +51,11 @@ class Recorder:
     ) -> None:
         self._folder, self._warn, self._python = folder, warn, python
         self._host_id = settings.host_id or default_host_id()
-        self._devices = discover(self._host_id).devices
+        allowance = find_allowance(pid)
+        self._devices = discover(self._host_id, allowance).devices
         gpus = [device.uuid for device in self._devices if device.uuid]
         self.observer = Observer(folder.writer)
-        self.observer.sampler = Sampler(gpus, pid)
+        self.observer.sampler = Sampler(gpus, pid, allowance)
         self._describe(gpus[0] if len(gpus) == 1 else None)
         self.uplink = Uplink(settings, folder, in_script=pid == os.getpid())
         self._shipper = BackgroundShipper(self.uplink)

@@ -1,16 +1,19 @@
-"""`fitscope list`, `show`, `export` and `download`: what a server holds."""
+"""`fitscope list`, `show`, `export` and `download`: from a server, or else the local runs."""
 
 import json
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import fitscope
 from fitscope.cli.options import Identifier, JsonFile
-from fitscope.cli.output_files import write_text
+from fitscope.cli.output_files import say, write_text
 from fitscope.errors import FitscopeError
+
+if TYPE_CHECKING:
+    from fitscope.local.stored.choice import Results
 
 commands = typer.Typer()
 
@@ -19,7 +22,7 @@ commands = typer.Typer()
 def list_items(
     what: Annotated[Literal["runs", "jobs", "devices", "workloads"], typer.Argument()] = "runs",
     search: Annotated[
-        str, typer.Option(help="List only those with these words in their name, workload or id.")
+        str, typer.Option(help="List only those with these words, such as a tag or a commit.")
     ] = "",
     status: Annotated[
         Literal["queued", "running", "succeeded", "failed", "cancelled"] | None,
@@ -28,16 +31,17 @@ def list_items(
     limit: Annotated[int, typer.Option(min=1, help="How many to list, newest first.")] = 20,
     json_file: JsonFile = None,
 ) -> None:
-    """List runs, jobs, devices or workloads."""
+    """List runs, jobs, devices or workloads. With no server, it lists the local runs or jobs."""
     from fitscope.cli.printing.jobs_and_runs import Item, print_list
+    from fitscope.local.stored.choice import open_results
 
-    client = fitscope.Client()
     items: list[Item]
     if what == "runs":
-        items = [*islice(client.runs(search=search, status=status), limit)]
+        items = [*islice(open_results(say).runs(search=search, status=status), limit)]
     elif what == "jobs":
-        items = [*islice(client.jobs(search=search, status=status), limit)]
+        items = [*islice(open_results(say).jobs(search=search, status=status), limit)]
     else:
+        client = fitscope.Client()
         items = [*(client.devices() if what == "devices" else client.workloads())]
     if json_file:
         write_text(json_file, json.dumps([item.model_dump() for item in items], indent=1))
@@ -49,8 +53,9 @@ def list_items(
 def show(identifier: Identifier, json_file: JsonFile = None) -> None:
     """Report on a job or a run."""
     from fitscope.cli.printing.jobs_and_runs import print_item
+    from fitscope.local.stored.choice import open_results
 
-    client = fitscope.Client()
+    client = open_results(say, identifier)
     print_item(client, client.find(identifier), json_file)
 
 
@@ -74,7 +79,9 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's HTML report, its epochs, samples or output, or a job's comparison."""
-    client = fitscope.Client()
+    from fitscope.local.stored.choice import open_results
+
+    client = open_results(say, identifier)
     suffix = output.suffix.lower() if output else ""
     if what == "report":
         if form not in (None, "html") or (not form and suffix in (".csv", ".json")):
@@ -117,7 +124,7 @@ def download(
     print("\n".join(plain(str(path)) for path in saved))
 
 
-def _only_run(client: "fitscope.Client", identifier: str) -> str:
+def _only_run(client: "Results", identifier: str) -> str:
     """A job of one run stands for that run."""
     from fitscope.schemas import Job
 

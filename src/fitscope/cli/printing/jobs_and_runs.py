@@ -79,7 +79,7 @@ def _labels(item: Job | RunBrief) -> dict[str, str]:
     slurm_name = f" ({origin.slurm_name})" if origin.slurm_name else ""
     labels = {
         "Tags": ", ".join(item.tags),
-        "Your note": " ".join((item.note or "").split()),
+        "Note": " ".join((item.note or "").split()),
         "Commit": origin.revision,
         "Slurm job": origin.slurm_job and origin.slurm_job + slurm_name,
     }
@@ -89,7 +89,7 @@ def _labels(item: Job | RunBrief) -> dict[str, str]:
 def _extras(item: Item) -> dict[str, str]:
     if not isinstance(item, Job | RunBrief):
         return {}
-    extras = {label.removeprefix("Your ").capitalize(): x for label, x in _labels(item).items()}
+    extras = _labels(item)
     if isinstance(item, RunBrief) and item.logged:
         extras["Logged"] = ", ".join(f"{k} {units.number(v)}" for k, v in item.logged.items())
     return extras

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from fitscope.connection import Connection, ServerError
 from fitscope.journal.ownership import end_if_abandoned, own
-from fitscope.journal.shipper import Shipper
-from fitscope.local.delivery.folder import JOURNAL
 from fitscope.journal.reader import find_last
+from fitscope.journal.shipper import Shipper
 from fitscope.local.delivery.attendance import KILLED, SILENT, quiet_seconds
+from fitscope.local.delivery.folder import JOURNAL
 from fitscope.probe.outbox.ownership import is_from_this_node
 from fitscope.recording.events import EndEvent
 from fitscope.settings import Settings
@@ -40,7 +40,8 @@ def deliver_outbox(
             if not is_here and _may_be_in_use(journal):
                 delivered += [folder.name] * _follow(journal, connection, following)
                 continue
-            shipper, _ = following.pop(journal, None) or _from_start(journal, connection)
+            followed = following.pop(journal, None)
+            shipper, _ = followed or _from_start(journal, connection)
             end_if_abandoned(journal, KILLED if is_here else SILENT)
             if _is_taken(shipper):
                 journal.unlink()  # First, since a reader may be adding its checkpoint.

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Query, Response
 from fitscope.app.access.people import Asker
 from fitscope.app.api.downloads import as_attachment
 from fitscope.app.context import AppContext
-from fitscope.app.jobs import exports, runs_to_compare
+from fitscope.app.jobs import runs_to_compare
 from fitscope.app.jobs.runs_to_compare import Selection
 from fitscope.app.runs import run_queries
 from fitscope.app.runs.history import WhichScript, history_of
 from fitscope.app.store import series
 from fitscope.comparison import Comparison
 from fitscope.comparison.history import History
+from fitscope.rendering import comparison_export
 from fitscope.runs.series import Series
 from fitscope.schemas import Run
 
@@ -31,7 +32,7 @@ def compare_any(context: AppContext, selection: Annotated[Selection, Query()]) -
 
 @router.get("/comparison/report.{form}", response_class=Response)
 def export_comparison(
-    context: AppContext, form: exports.Form, selection: Annotated[Selection, Query()]
+    context: AppContext, form: comparison_export.Form, selection: Annotated[Selection, Query()]
 ) -> Response:
     """The comparison as a self-contained page, as CSV, or as JSON with its runs."""
     with context.database.read() as session:
@@ -41,9 +42,9 @@ def export_comparison(
             return series.read(session, series.run_samples(key), _REPORT_POINTS, None, None)
 
         compared = runs_to_compare.whole_runs(session, selection.id, selection)
-        text = exports.export(compared, form, samples_of)
+        text = comparison_export.export(compared, form, samples_of)
     headers = as_attachment(f"fitscope-{selection.id[0]}.{form}")
-    return Response(text, headers=headers, media_type=exports.MEDIA_TYPES[form])
+    return Response(text, headers=headers, media_type=comparison_export.MEDIA_TYPES[form])
 
 
 @router.get("/history")

@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 
 from fitscope.app.access.people import Asker
 from fitscope.app.context import AppContext
-from fitscope.app.jobs import exports, runs_to_compare
+from fitscope.app.jobs import runs_to_compare
 from fitscope.app.jobs.runs_to_compare import Selection, Target
 from fitscope.app.pages.rendering import render
 from fitscope.app.runs.history import WhichScript, history_of
+from fitscope.rendering import comparison_export
 
 router = APIRouter()
 
@@ -42,7 +43,7 @@ def comparison_values(session: Session, ids: Sequence[str], target: Target) -> d
     chosen = target.model_dump(include={"metric", "target"}, exclude_none=True)
     return {
         "compared": compared,
-        "curves": exports.load_curves(compared),
+        "curves": comparison_export.load_curves(compared),
         "ids": ids,
         "target": target,
         "query": urlencode({"id": ids, **chosen}, doseq=True),

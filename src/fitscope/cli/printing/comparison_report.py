@@ -57,7 +57,7 @@ def _print_differences(comparison: Comparison, stream: TextIO) -> None:
 def _text(result: WholeJob | ComparedRuns, form: str, samples: Mapping[str, Series]) -> str:
     if form == "json":
         return result.model_dump_json(indent=1)
-    from fitscope.app.jobs.exports import export
+    from fitscope.rendering.comparison_export import export
 
     compared = ComparedRuns(runs=result.runs, comparison=result.comparison)
     return export(compared, "csv" if form == "csv" else "html", lambda run: samples.get(run.id))

@@ -84,7 +84,7 @@ class LocalResults:
         return self.whole_job(job).comparison
 
     def export_comparison(self, identifier: str, *, form: Literal["html", "csv", "json"]) -> str:
-        from fitscope.app.jobs.exports import export
+        from fitscope.rendering.comparison_export import export
 
         if isinstance(item := self.find(identifier), Job):
             compared = ComparedRuns(

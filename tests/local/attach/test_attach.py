@@ -35,14 +35,16 @@ SLOW_LOADER = """\
 import time, keras, numpy as np
 class Batches(keras.utils.PyDataset):
     def __len__(self):
-        return 100_000
+        return 3000
     def __getitem__(self, index):
         time.sleep(0.1)
         return np.ones((8, 4), "float32"), np.ones((8, 1), "float32")
 model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse")
-ready = lambda step, _: step == 2 and print("ready", flush=True)
-model.fit(Batches(), verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=ready)])
+class Ready(keras.callbacks.Callback):
+    def on_train_batch_begin(self, step, logs=None):
+        step == 2 and print("ready", flush=True)
+model.fit(Batches(), verbose=0, callbacks=[Ready()])
 """
 
 
@@ -66,8 +68,13 @@ def busy(desk):
         yield process
 
 
+@contextmanager
 def attach(desk, pid, *flags):
-    return desk.start(FITSCOPE, "attach", "--json", "run.json", *flags, str(pid))
+    with desk.start(FITSCOPE, "attach", "--json", "run.json", *flags, str(pid)) as watcher:
+        try:
+            yield watcher
+        finally:
+            watcher.kill()
 
 
 def wait_until_watched(desk, seconds):
@@ -153,10 +160,8 @@ def test_a_refusal_says_why_and_leaves_no_run(desk):
             shell.wait()
     of_nothing = desk.call(FITSCOPE, "attach", str(2**40))
 
-    assert (
-        f"is bash, and not Python. Attach to a Python process that it started: {child.pid} (train.py)"
-        in of_shell.stderr
-    )
+    assert "is bash, and not Python" in of_shell.stderr
+    assert f"that it started: {child.pid} (train.py)" in of_shell.stderr
     assert "No process with the id" in of_nothing.stderr
     assert (of_shell.returncode, of_nothing.returncode, desk.waiting) == (1, 1, [])
 

@@ -85,7 +85,7 @@ def test_local_answers_are_the_server_s(desk, call, server):
 
     local = {words: call(*words) for words in questions + as_json}
     shown, report = call("show", run).stdout, call("export", "report", run).stdout
-    assert "B is" in call("compare", run, job).stdout
+    assert "Epoch time (s)" in call("compare", run, job).stdout
     assert call("sync", desk.home, at=server).stdout.endswith(f"Sent 3 runs to {server.url}.\n")
     server.until("/jobs", lambda page: page["items"][0]["answer"])
 

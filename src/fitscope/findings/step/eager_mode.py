@@ -16,6 +16,7 @@ from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.findings.rule import NOTE_SHARE, Harm, Hit, Rule
 
 _CAUSE = r"(run_eagerly\s*=\s*|run_functions_eagerly\(\s*)True"
+_LEAST_GRADIENT = 0.01
 _MOST_GAIN = 0.9
 _RECURRENT_GAIN = 0.75
 _TITLE = "The model runs eagerly, one operation at a time"
@@ -97,7 +98,8 @@ def check_log(case: PastedLog) -> Hit | None:
 
 @RULE.on_watch
 def check_watch(case: WatchedProcess) -> Hit | None:
-    gradient = next(iter(case.recurring("gradient")), None)
+    seen = (e for e in case.activities("gradient") if e.seconds >= _LEAST_GRADIENT * case.seconds)
+    gradient = next(seen, None)
     if gradient is None or (eager := case.seconds_in("eager")) < NOTE_SHARE * case.seconds:
         return None
     forced, overhead = case.script.line_with(_CAUSE), case.seconds_in("eager_overhead")

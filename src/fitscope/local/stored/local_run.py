@@ -31,7 +31,7 @@ class Bulk(NamedTuple):
 class LocalRun:
     def __init__(self, journal: Path, begin: events.BeginEvent) -> None:
         self.journal, self.begin = journal, begin
-        self.id, self.job_id = begin.run_id, begin.plan and begin.plan.job_id
+        self.id, self.job_id = begin.run_id, begin.plan.job_id if begin.plan else None
 
     @cached_property
     def replay(self) -> Replay:

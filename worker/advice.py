@@ -7,12 +7,13 @@ from fitscope.recording.protocol import Assignment
 from fitscope.worker.files.staging import Staged
 
 _NO_FILE = re.compile(r"FileNotFoundError|NotFoundError|No such file or directory")
+_NO_FRAMEWORK = re.compile(r"No module named '(keras|tensorflow)'")
 
 
 def add_advice(ending: Outcome, assignment: Assignment, staged: Staged, python: str) -> Outcome:
     message = ending.get("message") or ""
     if message.startswith("ModuleNotFoundError"):
-        advice = _for_a_module(assignment, staged, python)
+        advice = _for_a_module(message, assignment, staged, python)
     elif assignment.kind == "project" and not staged.data_folder and _NO_FILE.search(message):
         advice = (
             "A folder is submitted without the files that git ignores. To use data that is on the "
@@ -23,11 +24,16 @@ def add_advice(ending: Outcome, assignment: Assignment, staged: Staged, python: 
     return ending | {"message": f"{message.rstrip('.')}. {advice}"}
 
 
-def _for_a_module(assignment: Assignment, staged: Staged, python: str) -> str:
+def _for_a_module(message: str, assignment: Assignment, staged: Staged, python: str) -> str:
     if assignment.environment:
         return f"The job ran with {python}. Install the package there, or name another environment."
     if staged.project:
         return "If it is a package, add it to the project's requirements.txt or pyproject.toml."
+    if _NO_FRAMEWORK.search(message):  # As after the light install.
+        return (
+            f"The worker runs scripts with {python}. Install Keras and a backend there, as with "
+            "`pip install tensorflow`, or start it with --python and an environment that has them."
+        )
     return (
         f"The worker runs scripts with {python}. Submit the script's folder, with your own modules "
         "and a requirements.txt in it, or name an environment on the worker with --environment."

@@ -14,12 +14,12 @@ from fitscope.journal.background_shipper import BackgroundShipper
 from fitscope.journal.machine_facts import describe_machine
 from fitscope.journal.observer import Observer
 from fitscope.journal.outcome import Outcome
-from fitscope.journal.ownership import own
 from fitscope.journal.reader import read_events
 from fitscope.journal.shipper import Shipper
 from fitscope.probe.launch.pinned_variables import DEVICE_CHOICES
-from fitscope.probe.reporting.journal import JournalWriter
-from fitscope.recording.events import JOURNAL_FORMAT, EnvironmentEvent
+from fitscope.probe.outbox.ownership import own
+from fitscope.probe.reporting.journal import JOURNAL_FORMAT, JournalWriter
+from fitscope.recording.events import EnvironmentEvent
 from fitscope.recording.protocol import Assignment
 from fitscope.settings import Settings
 from fitscope.worker.advice import add_advice

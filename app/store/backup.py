@@ -18,7 +18,7 @@ from fitscope.app.store.files import FileStore
 from fitscope.app.store.schema import explaining_faults, find_revision, migrate
 from fitscope.app.store.tables import AttemptRow, Base, FileRow, RunRow, ScriptRow
 from fitscope.errors import FitscopeError
-from fitscope.journal.ownership import own
+from fitscope.probe.outbox.ownership import own
 from fitscope.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -23,9 +23,9 @@ from fitscope.credentials import (
     worker_token,
 )
 from fitscope.errors import FitscopeError
-from fitscope.journal.ownership import own
 from fitscope.local.delivery.outbox import deliver_until
 from fitscope.logging_setup import configure_logging, log_event
+from fitscope.probe.outbox.ownership import own
 from fitscope.processes import start_module, stop_on_signals, stop_processes
 from fitscope.settings import Settings
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fitscope.app.store.schema import revisions
 from fitscope.journal.reader import read_events
-from fitscope.recording.events import JOURNAL_FORMAT
+from fitscope.probe.reporting.journal import JOURNAL_FORMAT
 from tests.support.lab import API, Lab
 from tests.support.scripts import CLOCKED
 from tests.support.timed_lines import TIMED_LINES

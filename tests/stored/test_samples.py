@@ -14,7 +14,7 @@ from fitscope.app.store.backup import back_up, restore_from
 from fitscope.app.store.database import Database, find_url
 from fitscope.app.store.database_copy import copy_rows, find_tables
 from fitscope.app.store.schema import migrate, revisions
-from fitscope.recording.events import JOURNAL_FORMAT
+from fitscope.probe.reporting.journal import JOURNAL_FORMAT
 from fitscope.settings import Settings
 from tests.stored.contents import FOLDER, journal_events, read_all
 from tests.support.lab import Lab

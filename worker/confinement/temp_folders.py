@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fitscope import folders
-from fitscope.journal.ownership import own
+from fitscope.probe.outbox.ownership import own
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fitscope import folders
-from fitscope.journal.ownership import own
+from fitscope.probe.outbox.ownership import own
 
 _POLL_SECONDS = 0.1
 _DOWNLOADS = "downloads-"

@@ -8,9 +8,10 @@ from contextlib import closing, suppress
 
 from fitscope.connection import Connection, ServerError
 from fitscope.journal.background_shipper import BackgroundShipper
-from fitscope.journal.ownership import end_if_abandoned, own
+from fitscope.journal.ownership import end_if_abandoned
 from fitscope.journal.reader import find_last
 from fitscope.journal.shipper import Shipper
+from fitscope.probe.outbox.ownership import own
 from fitscope.probe.reporting.journal import JournalWriter
 from fitscope.recording.events import EndEvent
 from fitscope.recording.protocol import is_attempt_name

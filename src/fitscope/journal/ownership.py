@@ -1,11 +1,10 @@
-"""Who attends to a journal, and what becomes of one whose owner was killed."""
+"""What becomes of a journal whose owner was killed."""
 
 from contextlib import closing
 from pathlib import Path
 
 from fitscope.journal import outcome
 from fitscope.journal.reader import find_last
-from fitscope.probe.outbox.ownership import own as own
 from fitscope.probe.reporting.journal import JournalWriter
 from fitscope.recording.events import EndEvent
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from fitscope.masking.secrets import hide_applied
-from fitscope.probe.reporting.journal import JOURNAL_FORMAT as JOURNAL_FORMAT
+from fitscope.probe.reporting.journal import JOURNAL_FORMAT
 from fitscope.recording.evidence import Evidence
 from fitscope.recording.labels import Note, Tags
 from fitscope.recording.measurements import Calls, CallSite, Epoch, Fit, Progress, Projection

@@ -9,8 +9,9 @@ from fitscope.connection import Connection, ServerError
 from fitscope.errors import FitscopeError
 from fitscope.journal.reader import find_last, read_begin
 from fitscope.journal.shipper import Shipper
-from fitscope.local.delivery.folder import JOURNAL
-from fitscope.recording.events import JOURNAL_FORMAT, BeginEvent, EndEvent
+from fitscope.probe.outbox.folder import JOURNAL
+from fitscope.probe.reporting.journal import JOURNAL_FORMAT
+from fitscope.recording.events import BeginEvent, EndEvent
 
 _DEEPEST = 4
 _REFUSALS = (403, 413, 422)

@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from fitscope.probe.outbox.folder import JOURNAL as JOURNAL
 from fitscope.probe.outbox.folder import OutboxFolder
 from fitscope.recording.events import Source
 from fitscope.recording.labels import Labels

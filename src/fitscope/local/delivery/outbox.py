@@ -8,12 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from fitscope.connection import Connection, ServerError
-from fitscope.journal.ownership import end_if_abandoned, own
+from fitscope.journal.ownership import end_if_abandoned
 from fitscope.journal.reader import find_last
 from fitscope.journal.shipper import Shipper
 from fitscope.local.delivery.attendance import KILLED, SILENT, quiet_seconds
-from fitscope.local.delivery.folder import JOURNAL
-from fitscope.probe.outbox.ownership import is_from_this_node
+from fitscope.probe.outbox.folder import JOURNAL
+from fitscope.probe.outbox.ownership import is_from_this_node, own
 from fitscope.recording.events import EndEvent
 from fitscope.settings import Settings
 

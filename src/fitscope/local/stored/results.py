@@ -10,8 +10,8 @@ from fitscope.client.table import Table
 from fitscope.comparison import ComparedRuns, Comparison, WholeJob, compare
 from fitscope.errors import FitscopeError, quoted
 from fitscope.journal.reader import read_begin
-from fitscope.local.delivery.folder import JOURNAL
 from fitscope.local.stored.local_run import LocalRun
+from fitscope.probe.outbox.folder import JOURNAL
 from fitscope.runs.search_words import is_found_by
 from fitscope.schemas import Job, Run, RunBrief, Status
 

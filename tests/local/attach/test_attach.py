@@ -201,8 +201,7 @@ def test_rights_are_needed_and_sudo_leaves_the_run_with_its_user(desk):
                 assert {each.stat().st_uid for each in Path(folder).rglob("*")} == {nobody}
 
 
-def test_the_commit_is_the_one_that_it_began_with(desk, monkeypatch):
-    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) - 60} +0000")
+def test_the_commit_is_the_one_that_it_began_with(desk):
     repo = Repo(desk.folder / "project", {"train.py": BUSY, "helper.py": HELPER})
     first = repo.git("rev-parse", "HEAD")
     with started(desk, sys.executable, "project/train.py") as process:
@@ -214,7 +213,7 @@ def test_the_commit_is_the_one_that_it_began_with(desk, monkeypatch):
         assert state() == [first, "main", False]
         repo.write({"helper.py": "# edited"})
         assert state() == [first, "main", None]
-        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 2} +0000")
+        wait_for(lambda: time.time() > target.started_at + 1.1, "git's next whole second")
         repo.commit({})
         assert state() == [first, None, None]
 

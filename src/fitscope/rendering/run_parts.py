@@ -22,8 +22,9 @@ TABS = {
 
 def filled_parts(run: Run, *, has_output: bool = False, offers_profile: bool = False) -> set[str]:
     """Those with something in them."""
-    # Sampling begins with the script, which a build that goes on or has failed never reached.
-    is_measured = run.attempt and run.source != "log" and (run.load.samples or not run.build)
+    # Sampling begins with the script, which does not start if its environment cannot be built.
+    is_unbuilt = run.is_building or (run.build and run.ended_at and not run.load.samples)
+    is_measured = run.attempt and run.source != "log" and not is_unbuilt
     contents = {
         "overview": True,
         "load": is_measured,

@@ -6,6 +6,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.local.conftest import Desk
+from tests.support.pages import open_tab
 from tests.support.scripts import start
 
 SLOW_LOADER = """\
@@ -33,6 +34,7 @@ def test_a_page_names_the_slow_line_early_in_the_first_epoch_and_profiles_a_step
     assert server.get(path)["epochs"] == []
     server.api.post(f"{path}/cancel")
 
+    open_tab(page, "Profile")
     page.get_by_role("button", name="Profile a few steps").click()
     expect(page.locator("#profile").get_by_role("row", name="head")).to_be_visible()
     with page.expect_download() as download:

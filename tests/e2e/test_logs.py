@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 import fitscope
 from tests.logs.reading import GPU, SAMPLES, epochs
+from tests.support.pages import open_tab
 
 
 def test_a_pasted_log_becomes_a_run_that_compares(server, browse):
@@ -20,6 +21,7 @@ def test_a_pasted_log_becomes_a_run_that_compares(server, browse):
     expect(quoted).to_contain_text("<i>lstm</i> will not use cuDNN kernels /home/USER/a.py")
     expect(page.locator("#finish")).to_contain_text("2 min 20 s left")
     expect(page.locator("#epoch-times .bars .point")).to_have_count(3)
+    open_tab(page, "Output")
     expect(page.locator("#console")).to_contain_text("Epoch 3/10")
 
     with fitscope.Client(server.url, server.token) as client:
@@ -34,6 +36,7 @@ def test_a_pasted_log_becomes_a_run_that_compares(server, browse):
         log = epochs(9, 5).replace(" - loss", f"{metrics} - loss") + "Bus error (core dumped)"
         page.goto(f"/runs/{client.explain(log).id}")
     expect(page.locator("main")).to_contain_text("known causes: “Bus error (core dumped)”")
+    open_tab(page, "Epochs")
     expect(page.locator("#epochs").get_by_role("columnheader", name="loss")).to_be_visible()
 
     page.goto("/logs/new")

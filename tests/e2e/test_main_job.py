@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.server import Server
+from tests.support.pages import open_tab
 from tests.support.scripts import CLOCKED, suspended
 from tests.support.wheel import install_wheel
 
@@ -57,8 +58,10 @@ def test_from_the_form_to_the_comparison(server, browse):
     )
 
     page.locator("#runs").get_by_role("link", name="batch 16").click()
-    expect(page.get_by_label("Console output")).to_contain_text("10,000 images of Fashion-MNIST")
+    page.wait_for_url("**/runs/*")
     assert server.get(page.url.removeprefix(server.url))["metrics"]["val_accuracy"] > 0.75
+    open_tab(page, "Output")
+    expect(page.get_by_label("Console output")).to_contain_text("10,000 images of Fashion-MNIST")
 
 
 def assert_the_scripts_clock_agrees(run, output):

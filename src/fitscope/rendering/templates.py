@@ -15,6 +15,7 @@ from fitscope.comparison import ratio_text
 from fitscope.findings import log_text, watch_summary
 from fitscope.hardware.metrics import METRICS
 from fitscope.hardware.nvml import throttle_reason_names
+from fitscope.runs.listing import by_line
 from fitscope.schemas import ACTIVE
 from fitscope.schemas.findings import TIME_LABELS
 from fitscope.workloads.limits import kind_of
@@ -45,6 +46,7 @@ def _environment() -> Environment:
         "with_code": _with_code,
         "utc": lambda seconds: datetime.fromtimestamp(seconds, UTC),
         "flatten": lambda values: list(_flatten(values)),
+        "by_line": by_line,
         "watched_shares": watch_summary.shares,
         "throttle_reasons": throttle_reason_names,
     }

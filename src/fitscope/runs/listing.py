@@ -4,7 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fitscope.recording.script_profile import LineTime, ScriptProfile, SourceFile
+from fitscope.recording.script_profile import (
+    LineSummary,
+    LineTime,
+    PhaseSeconds,
+    ScriptProfile,
+    SourceFile,
+)
 
 _NOTABLE_SHARE = 0.01
 _LINES_AROUND = 2
@@ -28,17 +34,37 @@ class Listing(NamedTuple):
     """True when it has one of the costliest lines."""
 
 
+def by_line(summary: LineSummary) -> list[LineTime]:
+    """Costliest first. A line's lambdas and comprehensions, which are timed apart, join it."""
+    joined: dict[tuple[str, int, bool], LineTime] = {}
+    for each in summary.lines:
+        key = each.file, each.line, each.in_background
+        joined[key] = _add(joined[key], each) if key in joined else each
+    return sorted(joined.values(), key=lambda line: -line.seconds)
+
+
+def _add(line: LineTime, other: LineTime) -> LineTime:
+    waits = [each.waiting_seconds for each in (line, other) if each.waiting_seconds is not None]
+    phases = {name: seconds + getattr(other.phases, name) for name, seconds in line.phases}
+    return line.model_copy(
+        update={
+            "seconds": line.seconds + other.seconds,
+            "waiting_seconds": sum(waits) if waits else None,
+            "phases": PhaseSeconds(**phases),
+        }
+    )
+
+
 def list_files(
     profile: ScriptProfile, sources: Sequence[SourceFile], *, whole: bool
 ) -> list[Listing]:
     """Costliest first. Unless `whole`, only the costliest lines and those around them."""
     times: dict[str, list[LineTime]] = defaultdict(list)
-    for line in profile.lines:
+    timed = by_line(profile)
+    for line in timed:
         times[line.file].append(line)
     known = {source.file: source for source in sources}
-    notable = [
-        e for e in profile.lines[:_MOST_NOTABLE] if e.seconds > _NOTABLE_SHARE * profile.seconds
-    ]
+    notable = [e for e in timed[:_MOST_NOTABLE] if e.seconds > _NOTABLE_SHARE * profile.seconds]
     listings = []
     for file in dict.fromkeys([*times, *known]):
         source = known.get(file) or SourceFile(file=file, reason="Its source was not kept.")

@@ -65,6 +65,7 @@ def test_an_example_answers_its_question_once_it_has_ended(lab):
     answer = answer_on(lab.http.get(address).text)
     assert "No. An epoch takes 6.00 s, and could take less." in answer
     assert attempt.run["findings"][0]["title"] in answer
+    assert 'class="verdict bad" id="answer"' in lab.http.get(address).text
 
 
 @pytest.mark.parametrize(
@@ -83,7 +84,9 @@ def test_the_answer_follows_the_measurements_and_not_the_question(lab, gpu_secon
         seconds = gpu_seconds if attempts[0].device_id == "a-gpu" else 1
         attempts[0].finish(seconds, seconds, seconds)
         lab.report("a", *devices)
-    assert words in answer_on(lab.http.get(address).text)
+    page = lab.http.get(address).text
+    assert words in answer_on(page)
+    assert ('class="verdict good" id="answer"' in page) == (gpu_seconds == 0.1)
 
 
 def test_a_job_of_one_run_shows_its_saved_model_its_error_and_its_console(lab):

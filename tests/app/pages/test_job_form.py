@@ -100,3 +100,41 @@ def test_an_edit_that_the_new_file_cannot_take_is_not_dropped_in_silence(lab):
     ticked = re.search(r'name="workload" value="([^"]+)" checked', response.text)[1]
     job = queued(lab, start(lab, as_a_browser_sends(response.text) | {"workload": ticked}))
     assert job["runs"][0]["overrides"]["constants"] == {"LABEL": "b"}
+
+
+def ticks(page, field):
+    found = re.findall(rf'type="checkbox" name="{field}" value="([^"]*)" (checked)?', page)
+    return [f"[{word}]" if is_ticked else word for word, is_ticked in found]
+
+
+def test_an_address_ticks_its_choices_in_their_order_and_a_wrong_one_can_be_unticked(lab):
+    page = lab.http.get("/jobs/new?precisions=BF16,fp32&xla=true&xla=maybe").text
+    assert ticks(page, "precisions") == ["[mixed_bfloat16]", "mixed_float16", "[float32]"]
+    assert ticks(page, "xla") == ["off", "[on]", "[maybe]"]
+    assert ticks(page, "backends") == ["tensorflow", "jax", "torch"]
+    refused = start(lab, {"workload": "tabular-mlp", "xla": ["on", "maybe"]})
+    assert (refused.status_code, ticks(refused.text, "xla")) == (422, ["off", "[on]", "[maybe]"])
+    job = queued(lab, start(lab, {"workload": "tabular-mlp", "xla": ["off", "on"]}))
+    assert [run["overrides"]["xla"] for run in job["runs"]] == [False, True]
+
+
+def test_ones_own_scripts_come_before_the_built_in_ones(lab):
+    script = lab.upload(SCRIPT).json()["id"]
+    offered = re.findall(r'name="workload" value="([^"]+)"', lab.http.get("/jobs/new").text)
+    assert offered[:4] == ["upload", "path", script, "fashion-cnn"]
+
+
+@pytest.mark.parametrize("content", [None, SCRIPT + b"# mended"])
+def test_a_copy_keeps_its_labels_and_places_but_another_file_has_no_commit(lab, content):
+    script = lab.upload(SCRIPT).json()["id"]
+    places = {"environment": "/envs/keras", "data_folder": "/datasets/cats"}
+    job = lab.submit(workload=script, tags=["old"], origin={"commit": "3f2a9c1"}, **places)
+    lab.http.patch(f"/api/v1/jobs/{job['id']}", json={"tags": ["a b", "c"], "note": "Why\n<not>"})
+    address = re.search('id="edit" href="([^"]+)"', lab.http.get(f"/jobs/{job['id']}").text)[1]
+    page = lab.http.get(html.unescape(address)).text
+    note = html.unescape(re.search('name="note"[^>]*>([^<]*)', page)[1])
+    typed = as_a_browser_sends(page) | {"workload": script, "note": note}
+    copy = queued(lab, start(lab, typed, content))
+    assert (copy["tags"], copy["note"]) == (["a b", "c"], "Why\n<not>")
+    assert {key: copy["request"][key] for key in places} == {k: job["request"][k] for k in places}
+    assert copy["runs"][0]["origin"]["commit"] == (None if content else "3f2a9c1")

@@ -59,6 +59,16 @@ def test_a_file_without_source_keeps_its_times():
     assert (first.reason, first.lines[0].own.seconds) == ("Its source was not kept.", 3)
 
 
+def test_a_line_has_the_time_of_its_comprehension_too():
+    cut, call = TIMED_LINES[-1]["lines"]
+    inner = call | {"function": "<genexpr>", "seconds": 2.5, "waiting_seconds": 2}
+    profile = ScriptProfile(**TIMED_LINES[-1] | {"lines": [cut, inner, call]})
+    first, _ = list_files(profile, [], whole=True)
+    own = first.lines[0].own
+    assert (first.file, own.seconds, own.waiting_seconds) == ("train.py", 3.5, 2)
+    assert own.phases.preparation == 2
+
+
 def test_a_stack_of_unknown_frames_is_refused():
     with pytest.raises(ValidationError, match="not in `frames`"):
         ScriptProfile(**TIMED_LINES[-1] | {"frames": []})

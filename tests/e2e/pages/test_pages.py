@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.server import Server, wait_for
 from tests.support.accessibility import serious_violations
-from tests.support.pages import last_epoch_shown, wait_for_epoch
+from tests.support.pages import last_epoch_shown, open_tab, wait_for_epoch
 from tests.support.scripts import CLOCKED, ENDLESS_TRAINING, start
 
 LOAD = "document.getElementById('load')"
@@ -54,8 +54,10 @@ def test_zoom_and_focus_survive_updates_and_pause_holds_them(server, browse, liv
     assert last_epoch_shown(page) == shown
     page.get_by_role("button", name="Paused").click()
     wait_for_epoch(page, done + 7)
+    page.set_viewport_size({"width": 1280, "height": 300})
+    open_tab(page, "Output")
     console = page.get_by_label("Console output")
-    expect(console).to_contain_text(f"Epoch {done + 7}/")
+    expect(console).to_contain_text(f"Epoch {server.get(live_run)['epochs_done'] + 3}/")
     above, hidden = console.evaluate("pre => [pre.scrollTop, pre.scrollHeight - pre.clientHeight]")
     assert above == pytest.approx(hidden, abs=1) != 0  # It has followed the end of the output.
 
@@ -79,13 +81,13 @@ def test_an_update_that_was_on_its_way_is_not_shown_after_a_pause(server, browse
 
 
 def test_beside_a_cpu_run_a_page_says_that_it_is_slow_and_stays_live(server, browse, live_run):
-    page = browse(server, viewport={"width": 1280, "height": 600})
+    page = browse(server, viewport={"width": 1280, "height": 400})
     page.goto(live_run)
     expect(page.get_by_text("Updating slowly")).to_be_visible()
-    page.wait_for_function("() => document.getElementById('metric').data")
+    page.wait_for_function("() => document.getElementById('breakdown').data")
     wait_for_epoch(page, done := server.get(live_run)["epochs_done"] + 2)
-    page.locator("#metric").scroll_into_view_if_needed()
-    page.wait_for_function(f"() => document.getElementById('metric').data[0].y.length >= {done}")
+    page.locator("#breakdown").scroll_into_view_if_needed()
+    page.wait_for_function(f"() => document.getElementById('breakdown').data[0].x.at(-1) >= {done}")
     server.api.post(f"{live_run}/cancel")
     expect(page.locator("h1")).to_contain_text("Cancelled")
     expect(page.get_by_text("Updating slowly")).to_be_hidden()
@@ -148,13 +150,16 @@ def test_upload_by_keyboard_and_users_text_stays_text(server, browse, tmp_path):
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text(f"{MARKUP} Succeeded")
     page.get_by_role("link", name="Open this run").click()
+    page.wait_for_url("**/runs/*")
+    path = page.url.removeprefix(server.url)
+    open_tab(page, "Output")
     expect(page.get_by_label("Console output")).to_contain_text(MARKUP)
+    open_tab(page, "Epochs")
     page.get_by_label("Metric", exact=True).select_option(index=1)
     expect(page.locator("#metric .legendtext")).to_have_text(MARKUP.replace("</b>", ""))
     assert page.locator("main img, main i").count() == 0
 
     page.once("dialog", lambda dialog: dialog.accept())
-    path = page.url.removeprefix(server.url)
     page.get_by_role("button", name="Delete").click()
     page.wait_for_url("**/runs")
     assert server.api.get(path).status_code == 404

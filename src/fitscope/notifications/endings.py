@@ -28,6 +28,10 @@ def ending_of(status: str, error_kind: str | None) -> str:
 def of_run(run: Run, server: str | None) -> Message:
     words, level = _ENDINGS[ending_of(run.status, run.error_kind)]
     title = f"{run.name} {words}{_after(run)}"
+    if run.source == "attach":  # Its status is that of the watching.
+        has_exited = run.evidence.watch and run.evidence.watch.has_exited
+        words = "has exited, with an unknown status" if has_exited else "is no longer watched"
+        title, level = f"{run.name} {words}", "info"
     return Message.of(title, [*_verdict(run), identify(run, server)], link_to(run, server), level)
 
 

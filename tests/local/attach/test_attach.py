@@ -19,6 +19,8 @@ from benchmarks.server import FITSCOPE, Server, wait_for
 from fitscope.local.attach import refusals
 from fitscope.local.attach.origin import describe_start
 from fitscope.local.attach.target import Target
+from fitscope.notifications.endings import of_run
+from fitscope.schemas import Run
 from tests.support.repositories import Repo
 
 BUSY = """\
@@ -77,9 +79,13 @@ def attach(desk, pid, *flags):
             watcher.kill()
 
 
+def read_journal(desk):
+    return "".join(each.read_text() for each in desk.home.glob("outbox/*/journal.jsonl"))
+
+
 def wait_until_watched(desk, seconds):
     def watched():
-        lines = [x for each in desk.home.glob("outbox/*/journal.jsonl") for x in each.open()]
+        lines = read_journal(desk).splitlines(keepends=True)
         reports = [json.loads(x) for x in lines if '"watch"' in x and x.endswith("\n")]
         return reports and reports[-1]["watch"]["seconds"] >= seconds
 
@@ -126,6 +132,20 @@ def test_a_process_that_exits_keeps_its_run(desk, busy):
     assert "until it exited, with an unknown status" in report
     assert desk.waiting == [desk.recorded["id"]]
     assert desk.recorded["evidence"]["lines"]["lines"]
+
+
+def test_a_process_that_stands_still_is_said_to_hang(desk):
+    desk.write("import queue\nprint('ready', flush=True)\nqueue.Queue().get()\n")
+    desk.environment["FITSCOPE_HANG_SECONDS"] = "1"
+    with started(desk, sys.executable, "train.py") as stuck, attach(desk, stuck.pid) as watcher:
+        wait_for(lambda: '"hangs"' in read_journal(desk), "the hang")
+        watcher.terminate()
+        report = watcher.communicate()[0]
+
+    assert "The process was stuck in train.py, line 3 [hang]" in report
+    assert "feeds that queue" in desk.recorded["findings"][0]["fix"]
+    message = of_run(Run(**desk.recorded), None)
+    assert (message.title, message.level) == ("train.py is no longer watched", "info")
 
 
 def test_a_slow_loader_is_found_in_a_real_training(desk):

@@ -3,12 +3,15 @@
 No step has finished for 45 seconds in which the process only waited, or for 15 minutes in which it
 computed or saved. Before the first step, it must wait for 3 minutes. The limits grow with the run's
 own pace, and `FITSCOPE_HANG_SECONDS` scales them. If training goes on, the finding becomes a note.
+
+An attached process must stand at one line for 3 minutes, with next to no use of the CPU.
 """
 
 import re
 
 from fitscope import units
 from fitscope.findings.evidence.recorded_run import RecordedRun
+from fitscope.findings.evidence.watched_process import WatchedProcess
 from fitscope.findings.rule import Harm, Hit, Rule, describe_place
 from fitscope.recording.evidence import Hang
 
@@ -70,6 +73,23 @@ def check_past_stalls(case: RecordedRun) -> Hit | None:
         is_estimate=True,
         only_a_note=True,
         place=longest.place,
+    )
+
+
+@RULE.on_watch
+def check_watch(case: WatchedProcess) -> Hit | None:
+    hang = next(iter(case.run.evidence.hangs or []), None)
+    if hang is None or hang.is_over or hang.place is None:
+        return None
+    return Hit(
+        f"The process {'is' if case.run.status == 'running' else 'was'} stuck in "
+        f"{describe_place(hang.place)}",
+        f"It stood still and computed nothing for the last {units.rough_duration(hang.seconds)} "
+        f"watched. {_describe(hang)}",
+        _advise(hang),
+        harm=Harm.FAILURE,
+        cost="Nothing was computed",
+        place=hang.place,
     )
 
 

@@ -1,6 +1,7 @@
 """Adds up py-spy's samples by line and by activity, in memory that does not grow."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
@@ -49,6 +50,8 @@ class Account:
         self.seconds = 0.0
         self.paths: dict[str, str] = {}
         """Of the user's files that were seen to run, by the names that places give them."""
+        self.standing: tuple[Stack, ...] = ()
+        """Where the script, and then any loader, stood throughout the latest window."""
         self._target, self._files = target, CodeFiles(target)
         self._read = lru_cache(_MOST_REMEMBERED)(self._reading_of)
         self._tally = Tally()
@@ -73,6 +76,7 @@ class Account:
         each = window.seconds / (max(len(taken) for taken in threads.values()) + window.unread)
         self.seconds += window.seconds
         own = threads.pop(main)
+        self.standing = _find_standing(own, chain.from_iterable(threads.values()))
         for reading in own:
             self._add_own(reading, each)
         for reading in chain.from_iterable(threads.values()):
@@ -158,6 +162,13 @@ class Account:
         found = activities.of_helper_thread(calls) or activities.of_training_thread(calls)
         is_whole = is_training or (bool(frames) and frames[0].function in _ROOTS)
         return _Reading(stack, found, is_whole, is_training)
+
+
+def _find_standing(own: list[_Reading], others: Iterable[_Reading]) -> tuple[Stack, ...]:
+    if not own or not own[0].stack.places or any(each != own[0] for each in own):
+        return ()
+    loaders = {e.stack for e in others if any(kind in _HELPERS for kind, _ in e.activities)}
+    return () if len(loaders) > 1 else (own[0].stack, *(each for each in loaders if each.places))
 
 
 def _likeness_to_main(name: str, readings: list[_Reading]) -> tuple[int, bool, int]:

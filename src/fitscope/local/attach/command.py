@@ -14,6 +14,7 @@ from fitscope.local.attach import spy
 from fitscope.local.attach.account import Account
 from fitscope.local.attach.origin import describe_start
 from fitscope.local.attach.refusals import explain_refusal
+from fitscope.local.attach.stillness import Stillness
 from fitscope.local.attach.target import Target
 from fitscope.local.delivery.folder import LocalFolder
 from fitscope.local.recorder import Recorder, Result
@@ -47,7 +48,7 @@ def attach(pid: int, seconds: float | None, labels: Labels, say: Callable[[str],
     settings = load_settings()
     folder = LocalFolder(settings, "attach", target.name, labels=labels)
     recorder = Recorder(settings, folder, pid, say, sys.executable)
-    watcher = _Watcher(target, recorder)
+    watcher = _Watcher(target, recorder, settings.hang_seconds)
     watcher.describe(origin)
     until = f"for {units.duration(seconds)}" if seconds else "until it exits"
     say(
@@ -59,9 +60,10 @@ def attach(pid: int, seconds: float | None, labels: Labels, say: Callable[[str],
 
 
 class _Watcher:
-    def __init__(self, target: Target, recorder: Recorder) -> None:
+    def __init__(self, target: Target, recorder: Recorder, hang_seconds: float) -> None:
         self._target, self._observer = target, recorder.observer
         self._account = Account(target)
+        self._stillness = Stillness(hang_seconds, target.cpu_seconds)
         self._sources = Sources(recorder.observer, began_at=target.started_at)
         self._began = time.monotonic()
         self._device: str | None = None
@@ -105,12 +107,16 @@ class _Watcher:
                     self._observer.write("notice", message=message)
             else:
                 failures = 0
+                self._stillness.follow(self._account.standing)
                 self._report()
         self._report()
 
     def _report(self) -> None:
         account, has_exited = self._account, not self._target.is_running
         self._observer.write("evidence", watch=account.watch_fields() | {"has_exited": has_exited})
+        if hang := self._stillness.hang:
+            self._sources.add_texts([line := dict(hang["place"])], account.paths)
+            self._observer.write("evidence", hangs=[hang | {"text": line["text"]}])
         if account.seconds:
             for name, path in account.paths.items():
                 self._sources.send(name, path)

@@ -78,6 +78,14 @@ class Target:
             return int(self._process.memory_info().rss)
         return None
 
+    def cpu_seconds(self) -> float:
+        """With its children's."""
+        total = 0.0
+        with suppress(psutil.Error):
+            for each in (self._process, *self._process.children(recursive=True)):
+                total += sum(each.cpu_times()[:4])
+        return total
+
     def uses_gpu(self) -> bool | None:
         """None where its memory map cannot be read, or leaves that open."""
         with suppress(OSError):

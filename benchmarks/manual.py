@@ -12,12 +12,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Page
 
 from benchmarks.budgets.browser import open_page
 from benchmarks.server import FITSCOPE, Server, wait_for
+from fitscope.app.pages.overview import load_graph
 
 _ROOT = Path(__file__).parents[1]
 _GUIDE = _ROOT / "docs" / "guide"
@@ -48,13 +53,14 @@ class Screenshot:
 
 
 _SCREENSHOTS = {
-    "start": [Screenshot("start.png", "/jobs/new", "#batch_sizes")],
+    "start": [Screenshot("start.png", "/", "#devices")],
     "run": [
         Screenshot("run.png", "/runs/{id}", "#load-card"),
         Screenshot("lines.png", "/runs/{id}/lines", "#lines"),
     ],
     "sweep": [Screenshot("job.png", "/jobs/{id}", "#comparison")],
 }
+_DASHBOARD = Screenshot("dashboard.png", "/", "#lists")
 
 
 def _find_examples() -> Iterator[tuple[Path, re.Match[str]]]:
@@ -95,6 +101,18 @@ def _write_output(name: str, server: Server) -> None:
     page.write_text(text[:start] + _tidy(done.stdout, server.folder) + text[end:])
 
 
+def _photograph(page: Page, server: Server, shot: Screenshot, path: str) -> None:
+    page.set_viewport_size({"width": _PAGE_WIDTH, "height": _TALLEST_PAGE})
+    page.goto(server.link)
+    page.goto(server.url + path)
+    page.wait_for_timeout(4000)  # For the charts.
+    bottom = page.locator(shot.last).evaluate("each => each.getBoundingClientRect().bottom")
+    page.screenshot(
+        clip={"x": 0, "y": 0, "width": _PAGE_WIDTH, "height": bottom + _MARGIN},
+        path=_ROOT / "docs" / "images" / shot.file,
+    )
+
+
 def _take(shot: Screenshot, server: Server) -> None:
     with server, open_page() as page:
         server.online_devices()
@@ -103,15 +121,7 @@ def _take(shot: Screenshot, server: Server) -> None:
             listed = path.partition("/{id}")[0]
             path = path.format(id=wait_for(lambda: server.get(listed)["items"], listed)[0]["id"])
             server.finished(path.removesuffix("/lines"))
-        page.set_viewport_size({"width": _PAGE_WIDTH, "height": _TALLEST_PAGE})
-        page.goto(server.link)
-        page.goto(server.url + path)
-        page.wait_for_timeout(4000)  # For the charts.
-        bottom = page.locator(shot.last).evaluate("each => each.getBoundingClientRect().bottom")
-        page.screenshot(
-            clip={"x": 0, "y": 0, "width": _PAGE_WIDTH, "height": bottom + _MARGIN},
-            path=_ROOT / "docs" / "images" / shot.file,
-        )
+        _photograph(page, server, shot, path)
 
 
 def _commit_and_mend(folder: Path) -> None:
@@ -120,6 +130,38 @@ def _commit_and_mend(folder: Path) -> None:
         subprocess.run([*git, *words], cwd=folder, check=True)
     script = folder / "train.py"
     script.write_text(script.read_text().replace("y[:2048])", "y[:2048], workers=8)"))
+
+
+def _take_dashboard(server: Server) -> None:
+    """Real work on this machine's own devices: a fix, a sweep and a tuning, with more under way."""
+    source = (_GUIDE / "train.py").read_text()
+    with server:
+        server.online_devices()
+        began, script = time.monotonic(), server.upload(source)
+        ended: list[tuple[str, dict[str, Any]]] = [
+            (script, {"name": "Network drive loader", "tags": ["baseline"]}),
+            (
+                "tabular-mlp",
+                {"name": "Batch sizes", "batch_sizes": [32, 256], "epochs": 3, "repeats": 3},
+            ),
+            (
+                "lstm-forecast",
+                {"name": "Forecaster in real time", "kind": "latency", "deadline_seconds": 0.02},
+            ),
+            (script, {"name": "Speed up the loader", "kind": "tune", "budget_seconds": 120}),
+        ]
+        for workload, request in ended:
+            server.finished(f"/jobs/{server.submit(workload, **request)['id']}", 900)
+        going = server.submit("fashion-cnn", name="Fashion CNN", tags=["paper"], epochs=300)
+        server.submit("masked-rnn", name="Masked RNN", batch_sizes=[32, 256, 1024], repeats=3)
+        server.submit("char-lstm", name="Character model", kind="tune")
+        server.until(
+            f"/runs/{going['runs'][0]['id']}",
+            lambda run: run["epochs_done"] > 10 and time.monotonic() - began > load_graph.SECONDS,
+            900,
+        )
+        with open_page() as page:
+            _photograph(page, server, _DASHBOARD, _DASHBOARD.path)
 
 
 def _redo(name: str, has_output: bool) -> None:
@@ -131,6 +173,8 @@ def _redo(name: str, has_output: bool) -> None:
         if name == "prove":
             _commit_and_mend(folder)
         server = Server(folder, _VARIABLES)
+        if name == "dashboard":
+            _take_dashboard(server)
         if has_output:
             _write_output(name, server)
         for shot in _SCREENSHOTS.get(name, []):
@@ -139,7 +183,7 @@ def _redo(name: str, has_output: bool) -> None:
 
 def main() -> None:
     with_output = [block["name"] for _, block in _find_examples()]
-    names = list(dict.fromkeys([*_SCREENSHOTS, *with_output]))
+    names = list(dict.fromkeys(["dashboard", *_SCREENSHOTS, *with_output]))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("examples", nargs="*", help=", ".join(names))
     chosen = parser.parse_args().examples

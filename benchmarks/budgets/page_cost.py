@@ -76,7 +76,11 @@ def measure(folder: Path) -> list[str]:
         page.goto(server.link)
         script = server.upload(_TRAINING)
         job = server.submit(script, devices=["cpu"])
-        paths = {"a run's page": f"/runs/{job['runs'][0]['id']}", "the devices": "/devices"}
+        paths = {
+            "a run's page": f"/runs/{job['runs'][0]['id']}",
+            "the devices": "/devices",
+            "the dashboard": "/",
+        }
         misses = _judge_pages(server, page, job["id"], paths)
         job = server.submit(
             script, devices=["cpu"], batch_sizes=[32, 64, 128], epochs=5, repeats=20

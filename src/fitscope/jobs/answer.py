@@ -6,7 +6,7 @@ from fitscope import units
 from fitscope.comparison import Comparison
 from fitscope.comparison.ratio_text import factor
 from fitscope.comparison.verdict import Lead
-from fitscope.schemas import ACTIVE, Job, JobAnswer, LatencyResult, RunBrief, TuneResult
+from fitscope.schemas import ACTIVE, Job, JobAnswer, LatencyResult, RunBrief, Status, TuneResult
 from fitscope.schemas.proving import ProveResult
 
 _LONGEST_ERROR = 120
@@ -26,7 +26,7 @@ def answer_job(job: Job, comparison: Comparison | None) -> JobAnswer | None:
         return None
     answer = None
     if isinstance(job.result, TuneResult) and job.result.finished:
-        answer = _of_tuning(job.result, has_failed=job.status == "failed")
+        answer = _of_tuning(job.result, job.status)
     elif isinstance(job.result, ProveResult) and job.result.finished:
         answer = _of_proof(job.result)
     elif isinstance(job.result, LatencyResult):
@@ -59,11 +59,11 @@ def _failure(error: str | None) -> JobAnswer:
     return JobAnswer(text=f"{line[:_LONGEST_ERROR]}…" if is_long else line, tone="failure")
 
 
-def _of_tuning(result: TuneResult, *, has_failed: bool) -> JobAnswer:
-    if has_failed:
+def _of_tuning(result: TuneResult, status: Status) -> JobAnswer | None:
+    if status == "failed":
         return _failure(result.summary)
     if not (result.proven and result.speedup):
-        return JobAnswer(text="No proven speed-up")
+        return None if status == "cancelled" else JobAnswer(text="No proven speed-up")
     caveat = "After warm-up."
     if result.script_speedup:
         caveat += f" The whole script runs {factor(result.script_speedup)}× as fast."

@@ -13,6 +13,8 @@ from fitscope.schemas.proving import ProveResult
 from fitscope.schemas.runs import ACTIVE, RunBrief, Status
 from fitscope.schemas.tuning import TuneResult
 
+JobResult = LatencyResult | ProveResult | TuneResult
+
 
 def job_status(runs: Iterable[tuple[str, str | None]], kind: str = "train") -> Status:
     """From each run's status and kind of error."""
@@ -65,9 +67,7 @@ class Job(Record):
     seconds_left: float | None = None
     """An estimate from the runs so far, which leaves out any wait for other jobs."""
     runs: list[RunBrief] = []
-    result: LatencyResult | ProveResult | TuneResult | None = Field(
-        None, union_mode="left_to_right"
-    )
+    result: JobResult | None = Field(None, union_mode="left_to_right")
     """What a tuning, a proof or a latency job has found so far."""
     answer: JobAnswer | None = None
     """Null while it runs, or if it stopped with none. In a list, it follows the end by a moment."""

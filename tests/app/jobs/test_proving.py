@@ -34,6 +34,8 @@ def test_it_queues_pair_after_pair_and_gives_a_page_and_markdown(lab):
     job = lab.get(address)
     assert (job["status"], len(job["runs"])) == ("succeeded", 8)
     assert (job["result"]["outcome"], job["result"]["gate"]["outcome"]) == ("slower", "failed")
+    assert job["answer"]["text"] in job["result"]["summary"]
+    assert (job["answer"]["tone"], job["answer"]["caveat"]) == ("problem", "It failed the gate.")
     page = lab.http.get(address).text
     assert job["result"]["summary"] in page
     assert "&lt;b&gt;slow" in page

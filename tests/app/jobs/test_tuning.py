@@ -39,6 +39,11 @@ def test_make_it_faster_queues_trial_after_trial_and_keeps_the_result(lab):
     job = lab.get(address)
     assert (job["kind"], job["status"], job["result"]["proven"]) == ("tune", "succeeded", True)
     assert job["result"]["changes"] == {"xla": True}
+    assert job["answer"]["text"] in job["result"]["summary"]
+    assert job["answer"]["text"].endswith("× faster")
+    opened = lab.http.get("/runs", params={"open": job["id"]}).text
+    assert ">The original script</a>" in opened
+    assert "{&#39;" not in opened
     assert {each.device_id for each in attempts} == {"a-cpu", "a-gpu"}
     for each in attempts:
         assert each.assignment["trial"]
@@ -61,6 +66,7 @@ def test_cancelling_a_tuning_queues_no_further_trial(lab):
     job = lab.get(address)
     assert (job["status"], len(job["runs"])) == ("cancelled", 3)
     assert "cancelled" in job["result"]["summary"]
+    assert job["answer"] is None
     assert lab.claim_offers() == []
 
 
@@ -88,3 +94,4 @@ def test_a_tuning_fails_if_the_script_does_not_log_its_metric(lab):
     job = lab.get(address)
     assert (job["status"], len(job["runs"])) == ("failed", 1)
     assert "It logs loss and val_loss" in job["result"]["summary"]
+    assert job["answer"]["tone"] == "failure"

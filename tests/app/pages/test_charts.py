@@ -89,7 +89,16 @@ def test_users_text_stays_text_in_labels(site, recorded):
 
 @pytest.mark.parametrize(
     "path",
-    ["/jobs", "/runs", "/devices", "/jobs/new", "/jobs/{job}", "/jobs/{grid}", "/runs/{run}"],
+    [
+        "/",
+        "/jobs",
+        "/runs?open={job}",
+        "/devices",
+        "/jobs/new",
+        "/jobs/{job}",
+        "/jobs/{grid}",
+        "/runs/{run}",
+    ],
 )
 def test_users_text_stays_text_in_pages(site, recorded, path):
     page = site.http.get(path.format(**recorded)).raise_for_status().text

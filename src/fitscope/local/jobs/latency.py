@@ -43,9 +43,8 @@ def run_latency(job: LocalJob) -> tuple[WholeJob, LatencyResult]:
                     f"Timing {job.script_name} on {each.device}. Ctrl-C keeps the results so far."
                 )
                 job.run(each)
-    whole = job.to_job(is_cut_short=len(job.runs) < len(planned))
-    whole.result = result = conclude(job.runs, whole.request)
-    return whole, result
+    result = conclude(job.runs, job.request.model_dump())
+    return job.to_job(is_cut_short=len(job.runs) < len(planned), result=result), result
 
 
 class _SavedModelJob(LocalJob):

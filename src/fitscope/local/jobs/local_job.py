@@ -11,6 +11,7 @@ from fitscope.errors import FitscopeError, quoted
 from fitscope.hardware.devices import Device, Inventory
 from fitscope.interpreter import choose_interpreter
 from fitscope.jobs import grid
+from fitscope.jobs.answer import answer_job
 from fitscope.jobs.planning import default_devices, plan_runs
 from fitscope.jobs.request import JobRequest
 from fitscope.local.delivery.uplink import WAITS_FOR_SERVE
@@ -19,8 +20,9 @@ from fitscope.masking.secrets import Secrets
 from fitscope.processes import stop_on_signals
 from fitscope.recording.overrides import Overrides, Plan, PlannedRun
 from fitscope.runs.series import Series
-from fitscope.schemas import Run, job_status, new_id
+from fitscope.schemas import Run, TuneResult, job_status, new_id
 from fitscope.schemas.field_errors import InvalidError
+from fitscope.schemas.jobs import JobResult
 from fitscope.settings import load_settings
 from fitscope.worker.files.staging import Staged, needs_fresh_start, source_of
 from fitscope.workloads import built_ins
@@ -138,9 +140,11 @@ class LocalJob:
             **planned._replace(time_limit_seconds=limit)._asdict(),
         )
 
-    def to_job(self, *, is_cut_short: bool) -> WholeJob:
+    def to_job(self, *, is_cut_short: bool, result: JobResult | None = None) -> WholeJob:
         outcomes = ((run.status, run.error_kind) for run in self.runs)
-        return WholeJob(
+        status = "cancelled" if is_cut_short else job_status(outcomes, self.request.kind)
+        tunings = {self.id: result} if isinstance(result, TuneResult) else {}
+        job = WholeJob(
             id=self.id,
             kind=self.request.kind,
             source="sweep",
@@ -148,7 +152,7 @@ class LocalJob:
             tags=self.request.tags,
             note=self.request.note,
             workload=self.script_name,
-            status="cancelled" if is_cut_short else job_status(outcomes, self.request.kind),
+            status="failed" if any(each.is_refused for each in tunings.values()) else status,
             request=self._recorded_request(),
             created_at=self.runs[0].created_at,
             started_at=self.runs[0].started_at,
@@ -156,8 +160,11 @@ class LocalJob:
             runs_done=len(self.runs),
             fraction_done=1,
             runs=self.runs,
-            comparison=compare(self.runs),
+            result=result,
+            comparison=compare(self.runs, tunings=tunings),
         )
+        job.answer = answer_job(job, job.comparison)
+        return job
 
     def _recorded_request(self) -> dict[str, Any]:
         return self._secrets.hide_request(self.request.model_dump(exclude_defaults=True))

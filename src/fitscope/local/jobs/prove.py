@@ -52,8 +52,7 @@ def run_proving(job: LocalJob) -> tuple[WholeJob, ProveResult]:
             line = proving_text.trial_line(result.trials[-1])
             job.say(f"[{rough_duration(result.seconds_spent)}] {line}")
     assert result
-    whole = job.to_job(is_cut_short=job.runs[-1].status == "cancelled")
-    return whole.model_copy(update={"result": result}), result
+    return job.to_job(is_cut_short=job.runs[-1].status == "cancelled", result=result), result
 
 
 class _ProvingJob(LocalJob):

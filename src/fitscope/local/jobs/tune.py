@@ -1,6 +1,6 @@
 """`fitscope tune`: runs a tuning's trials here."""
 
-from fitscope.comparison import WholeJob, compare
+from fitscope.comparison import WholeJob
 from fitscope.local.jobs.local_job import LocalJob
 from fitscope.recording.overrides import PlannedRun
 from fitscope.schemas.tuning import TuneResult
@@ -19,8 +19,4 @@ def run_tuning(job: LocalJob) -> tuple[WholeJob, TuneResult]:
             result, planned = advance(job.runs)
             line = tuning_text.trial_line(result.trials[-1])
             job.say(f"[{rough_duration(result.seconds_spent)}] {line}")
-    whole = job.to_job(is_cut_short=job.runs[-1].status == "cancelled")
-    comparison = compare(whole.runs, tunings={whole.id: result})
-    status = "failed" if result.is_refused else whole.status
-    update = {"result": result, "comparison": comparison, "status": status}
-    return whole.model_copy(update=update), result
+    return job.to_job(is_cut_short=job.runs[-1].status == "cancelled", result=result), result

@@ -42,6 +42,8 @@ START = f"{TF}/data/ops/dataset_ops:DatasetV2.__iter__"
 PREDICT = ("2:<module>", f"{TRAINER}predict")
 EAGER = stack(*FIT, f"{TRAINER}train_step", "keras/src/layers/layer:Layer.__call__")
 TRACING = stack("2:<module>", *COMPILED, f"{TF}/framework/func_graph:func_graph_from_py_func")
+ON_JAX = ("2:<module>", "keras/src/backend/jax/trainer:Trainer.fit")
+JAX_FETCH = "keras/src/backend/jax/trainer:JAXEpochIterator.__next__"
 OWN = stack("4:<module>")
 
 
@@ -73,6 +75,8 @@ CASES = {
         {"other": [LOADER] * 900, "device": "gpu", "load": {"gpu_percent": 80}},
         0.2,
     ),
+    "input-bound, with no step caught": ([FETCH], {"other": [LOADER] * 1000}, 1),
+    "input-bound, on JAX": ([stack(*ON_JAX)] * 2 + [stack(*ON_JAX, JAX_FETCH, "7:load")], {}, 0.33),
     "slow-callback": ([STEP] * 3 + [CALLBACK], {}, 0.25),
     "validation-heavy": ([STEP, VALIDATION], {}, 0.425),
     "predict-in-loop": ([stack(*PREDICT, START)] * 3 + [stack(*PREDICT, *COMPILED)], {}, 0.75),

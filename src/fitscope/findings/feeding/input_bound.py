@@ -189,9 +189,12 @@ def check_watch(case: WatchedProcess) -> Hit | None:
     lines = (e for e in (case.lines.lines if case.lines else []) if e.in_background)
     line = next((each for each in lines if each.seconds >= waited / 4), None)
     place = line.place if line else next((e.place for e in fetches if e.place), None)
-    evidence = f"Its costliest line is {describe_place(place)}." if line and place else ""
-    least = _WATCHED_WAIT if loaders else 2 * _WATCHED_WAIT
-    if case.recurring("input") and case.activities("step") and waited >= least * working:
+    is_named = place and not case.script.call_at(place, "fit")
+    evidence = f"Its costliest line is {describe_place(place)}." if is_named and place else ""
+    least = _WATCHED_WAIT if loaders or is_named else 2 * _WATCHED_WAIT
+    takes_turns = case.recurring("input") and case.activities("step")
+    only_waits = case.activities("fit") and waited >= _FULL_LOADER * case.seconds
+    if only_waits or (takes_turns and waited >= least * working):
         return Hit(
             f"Training waits for its data for {SHARE} of the time",
             f"It was fetching batches for {case.of_watch(waited)}. {evidence}".strip(),

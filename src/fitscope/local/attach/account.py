@@ -128,7 +128,7 @@ class Account:
         self._seconds_in_children += seconds * waits_for_processes(reading.stack)
         self._charge(reading.activities, reading, seconds)
         # A stack that shows nothing may have lost its inner frames, so it ends no activity.
-        if reading.activities:
+        if {kind for kind, _ in reading.activities} - {"fit"}:
             for named in {*reading.activities}.difference(self._latest) & self._totals.keys():
                 self._totals[named].times += 1
             self._latest = reading.activities

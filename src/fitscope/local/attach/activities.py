@@ -12,6 +12,7 @@ from fitscope.recording.script_profile import Doing, Sign
 _KERAS = r"(tf_)?keras\."
 _TRAINER = _KERAS + r"(src\.)?(backend\.\w+\.trainer|engine\.training)"
 _METHOD = re.compile(_TRAINER + r":(fit|evaluate|predict)")
+_JAX_METHOD = re.compile(r"keras\.src\.backend\.jax\.trainer:(fit|evaluate|predict)")
 _ON_BATCH = re.compile(_TRAINER + r":(train|test|predict)_on_batch")
 _CALLBACK_LIST = re.compile(_KERAS + r"(src\.)?callbacks(\.callback_list)?:.*")
 _TRACING = re.compile(
@@ -106,6 +107,8 @@ def _doing(calls: Sequence[Call], methods: list[tuple[int, str]]) -> Named | Non
 
 def _signs(calls: Sequence[Call], methods: list[tuple[int, str]]) -> Iterator[Named]:
     at, method = methods[-1] if methods else (0, None)
+    if is_training_thread(calls):
+        yield "fit", None
     if _has(inner := calls[at:], _STARTING):
         if method:
             yield "set_up", method
@@ -124,7 +127,10 @@ def _signs(calls: Sequence[Call], methods: list[tuple[int, str]]) -> Iterator[Na
 def _runs_model(calls: Sequence[Call]) -> bool:
     signs = (_COMPILED, _STEP, _ON_BATCH, _EAGER, _LAYER_OR_OPTIMIZER)
     is_waiting = _has(calls, _CALLBACK_LIST) and _has(calls, _RESULT)
-    return is_waiting or any(_has(calls, each) for each in signs)
+    # JAX's compiled functions have no Python frame of their own.
+    caller = next((e for e in reversed(calls) if not (e.module or "").startswith("jax.")), None)
+    is_in_jax = caller is not None and bool(_JAX_METHOD.fullmatch(caller.key))
+    return is_waiting or is_in_jax or any(_has(calls, each) for each in signs)
 
 
 def _callback(calls: Sequence[Call]) -> str | None:

@@ -60,7 +60,7 @@ def attach(pid: int, seconds: float | None, labels: Labels, say: Callable[[str],
 
 
 class _Watcher:
-    def __init__(self, target: Target, recorder: Recorder, hang_seconds: float) -> None:
+    def __init__(self, target: Target, recorder: Recorder, hang_seconds: float | None) -> None:
         self._target, self._observer = target, recorder.observer
         self._account = Account(target)
         self._stillness = Stillness(hang_seconds, target.cpu_seconds)

@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from fitscope.probe.hangs.patience import DEFAULT_SECONDS
 from fitscope.probe.lines.stacks import Stack
 
 # Steps cannot be seen, so it gets the patience that a run has before its first one.
-_TIMES_THE_SETTING, _USUAL_SETTING = 4, 45
+_TIMES_THE_SETTING = 4
 _IDLE_CORES = 0.03
 
 
@@ -15,7 +16,7 @@ class Stillness:
     def __init__(self, hang_seconds: float | None, cpu_seconds: Callable[[], float]) -> None:
         self.hang: dict[str, Any] | None = None
         """The fields of the latest `Hang`."""
-        self._limit = _TIMES_THE_SETTING * (hang_seconds or _USUAL_SETTING)
+        self._limit = _TIMES_THE_SETTING * (hang_seconds or DEFAULT_SECONDS)
         self._cpu_seconds = cpu_seconds
         self._stacks: tuple[Stack, ...] = ()
         self._since = self._looked_at = self._used = 0.0

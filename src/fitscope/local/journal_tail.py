@@ -7,6 +7,7 @@ from pathlib import Path
 from fitscope.journal.reader import read_events
 from fitscope.local.checkpoint import Checkpoint
 from fitscope.local.replay import Replay
+from fitscope.notifications.troubles import find_troubles
 from fitscope.recording.events import EnvironmentEvent, Event, OutputEvent
 from fitscope.schemas import Run
 
@@ -31,6 +32,12 @@ class JournalTail:
                 if self._read >= self._save_at:
                     size = Checkpoint(self._replay, self._read).save(self._journal)
                     self._save_at = self._read + _BYTES_READ_PER_SAVED * size
+
+    def find_troubles(self) -> list[str]:
+        with self._lock, suppress(OSError):
+            self._read_on()
+        state = self._replay.state
+        return find_troubles(state, is_trial=state.fields.get("trial", False))
 
     def to_run(self) -> Run:
         with self._lock:

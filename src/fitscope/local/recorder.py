@@ -20,6 +20,7 @@ from fitscope.journal.outcome import Outcome
 from fitscope.journal.reader import read_events
 from fitscope.local.delivery.uplink import Uplink
 from fitscope.local.journal_tail import JournalTail
+from fitscope.local.telling import Teller
 from fitscope.probe.outbox.folder import OutboxFolder
 from fitscope.schemas import Run
 from fitscope.settings import Settings
@@ -64,6 +65,8 @@ class Recorder:
         self._ended = threading.Event()
         self._sampling = threading.Thread(target=self._sample, name="fitscope", daemon=True)
         self._sampling.start()
+        self._teller = Teller(settings, "callback" if pid == os.getpid() else "command")
+        self._stop_following = self._teller.follow(self.observer, self._tail)
 
     def add_output(self, output: bytes) -> None:
         with self._console_lock:
@@ -76,8 +79,10 @@ class Recorder:
         self._folder.make_room()
         if may_have_card() and ending.get("kind") != "interrupted":
             self._add_checkup()
+        self._stop_following()
         self.observer.end(ending)
         run = self._tail.to_run()
+        self._teller.tell_end_of_run(run)
         contents = None
         if for_report:  # A journal is removed once it is delivered.
             from fitscope.local.run_contents import gather_contents

@@ -18,7 +18,9 @@ from fitscope.journal.outcome import Outcome
 from fitscope.journal.reader import read_events
 from fitscope.local.delivery.folder import LocalFolder
 from fitscope.local.delivery.job_uplink import JobUplink
+from fitscope.local.journal_tail import JournalTail
 from fitscope.local.replay import replay
+from fitscope.local.telling import Teller
 from fitscope.probe.origin import describe_origin
 from fitscope.recording import events
 from fitscope.recording.labels import Labels
@@ -56,6 +58,7 @@ class LocalTrials:
         """Set it to cancel the trial in progress."""
         self.uplink = JobUplink(settings)
         self._settings, self._other_python = settings, other_python
+        self.teller = Teller(settings, "sweep")
         self._host_id = settings.host_id or default_host_id()
         self.inventory = discover(self._host_id)
         self._launchers: dict[str, Launcher] = {}
@@ -91,6 +94,7 @@ class LocalTrials:
                 held.enter_context(self._confiner.local_trial(launcher, staged, kept))
             except OSError as error:
                 raise FitscopeError(f"Cannot prepare the trial: {error}") from None
+            held.callback(self.teller.follow(observer, JournalTail(folder.journal)))
             supervisor = Supervisor(launcher, observer, self._shipper, self.stopping, device.uuid)
             ending = explain(
                 supervisor.run(folder, staged, plan.time_limit_seconds), launcher.rules

@@ -73,6 +73,9 @@ def _wait_for_signal() -> tuple[int, bool]:
 
 def exit_like(exit_code: int) -> NoReturn:
     """End as the script did, by the same signal if it was one, so that a shell reacts the same."""
+    from fitscope.notifications.sender import finish_sending  # Not before the script starts.
+
+    finish_sending()
     sys.stderr.flush()
     if exit_code < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # The script's core is the useful one.

@@ -70,6 +70,7 @@ def test_a_blocked_generator_is_found_on_its_thread_and_stays_when_the_run_is_ki
     ]
     (ending,) = receiver.messages[2:]
     assert "Training was stuck in batches" in ending["message"]
+    assert "after epoch " in the_hang(desk)["evidence"]
     assert (the_hang(desk)["severity"], desk.recorded["badge"]["finding"]) == ("problem", "hang")
     assert SECRET not in json.dumps(desk.recorded)
 
@@ -110,21 +111,22 @@ def test_a_sweep_is_one_message(desk, receiver):
 
     (message,) = receiver.messages
     assert message["title"].startswith("The sweep of train.py succeeded")
+    assert message["title"].endswith(desk.recorded["answer"]["text"])
     assert desk.recorded["comparison"]["summary"] in message["message"]
 
 
 def test_a_bad_or_hanging_destination_changes_nothing_but_a_warning(desk, receiver):
-    desk.write("raise SystemExit(3)")
+    desk.write("import os\nraise ValueError(os.environ['FITSCOPE_NOTIFY'])")
     with Receiver() as hanging:
         hanging.answering.clear()
         desk.environment["FITSCOPE_NOTIFY"] += f" tgram://{SECRET} {hanging.url}?rto=600"
         done = desk.run("train.py")
 
-    assert done.returncode == 3
+    assert done.returncode == 1
     assert [each["type"] for each in receiver.messages] == ["failure"]
     assert "FITSCOPE_NOTIFY cannot use tgram://***" in done.stderr
     assert "did not answer within" in done.stderr
-    assert SECRET not in done.stderr
+    assert SECRET not in f"{desk.recorded} {receiver.messages}"
 
 
 def test_the_command_tests_each_destination(desk, receiver):

@@ -21,7 +21,7 @@ class JournalTail:
         self.for_doctor: list[Event] = []
         """The environment and the output."""
         self._journal, self._replay = journal, Replay()
-        self._read = self._save_at = 0
+        self._read, self._save_at = 0, _MOST_UNREAD_BYTES
         self._lock = threading.Lock()
 
     def keep_up(self) -> None:
@@ -29,9 +29,9 @@ class JournalTail:
         with self._lock, suppress(OSError):
             if self._journal.stat().st_size - self._read > _MOST_UNREAD_BYTES:
                 self._read_on()
-                if self._read >= self._save_at:
-                    size = Checkpoint(self._replay, self._read).save(self._journal)
-                    self._save_at = self._read + _BYTES_READ_PER_SAVED * size
+            if self._read > self._save_at:
+                size = Checkpoint(self._replay, self._read).save(self._journal)
+                self._save_at = self._read + max(_MOST_UNREAD_BYTES, _BYTES_READ_PER_SAVED * size)
 
     def find_troubles(self) -> list[str]:
         with self._lock, suppress(OSError):

@@ -6,6 +6,7 @@ is killed never names them for its end, and so a server tells that.
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from fitscope.credentials import find_server_url, knows_server
@@ -40,7 +41,7 @@ class Teller:
 
         def keep_looking() -> None:
             while not ended.wait(_LOOK_SECONDS):
-                with turn:
+                with turn, suppress(OSError):  # A journal that has gone is reported at the end.
                     self._look(tail)
 
         def stop() -> None:
@@ -56,9 +57,9 @@ class Teller:
         if self._sender.destination_ids:
             self._sender.send(run.status, endings.of_run(run, self._server))
 
-    def tell_end_of_job(self, job: "WholeJob") -> None:
+    def tell_end_of_job(self, job: "WholeJob", error: str | None = None) -> None:
         if self._sender.destination_ids:
-            self._sender.send(job.status, endings.of_job(job, self._server))
+            self._sender.send(job.status, endings.of_job(job, self._server, error))
 
     @property
     def _server(self) -> str | None:

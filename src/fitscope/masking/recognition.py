@@ -14,7 +14,8 @@ _SURE = re.compile(
     r"(?:pass ?(?:word|wd|phrase|code)|secret|authorization|(?<= )pwd?|secret key base"
     r"|(?:api|access|secret|private|licen[cs]e|encryption|signing|account|subscription|auth"
     r"|service|wandb|kaggle|openai|aws) ?key(?: id)?"
-    r"|(?:api|access|auth|refresh|session|bearer|hf|hub|bot|github|gitlab|slack) ?token)$"
+    r"|(?:api|access|auth|refresh|session|bearer|hf|hub|bot|github|gitlab|slack) ?token"
+    r"|fitscope notify)$"
 )
 _MAYBE = re.compile(r"\b(?:key|token|pass|pwd?|auth|credentials?|creds|cookie)$")
 # A training has many keys, tokens and passes of its own.

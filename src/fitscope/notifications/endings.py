@@ -35,16 +35,20 @@ def of_run(run: Run, server: str | None) -> Message:
     return Message.of(title, [*_verdict(run), identify(run, server)], link_to(run, server), level)
 
 
-def of_job(job: "WholeJob", server: str | None) -> Message:
+def of_job(job: "WholeJob", server: str | None, error: str | None = None) -> Message:
+    """`error` is what stopped a command between two of its runs."""
     link = server and f"{server}/jobs/{job.id}"
-    if job.kind == "train" and len(job.runs) == 1:
+    if job.kind == "train" and len(job.runs) == 1 and not error:
         alone = of_run(job.runs[0].model_copy(update={"name": job.name}), server)
         return Message(alone.title, alone.lines, link, alone.level)
     words, level = _ENDINGS[job.status]
     title = f"The {_JOBS[job.kind]} of {job.name} {words}{_after(job)}"
+    caveat = None
+    if job.answer and job.status == "succeeded":
+        title, caveat = f"{title}: {job.answer.text}", job.answer.caveat
     owner = f", by {job.owner}" if job.owner else ""
     facts = f"Job {job.id}{owner}, with {units.plural(len(job.runs), 'run')}."
-    return Message.of(title, [*_answer(job), *_failures(job), facts], link, level)
+    return Message.of(title, [error, *_answer(job), caveat, *_failures(job), facts], link, level)
 
 
 def identify(run: Run, server: str | None) -> str:

@@ -164,7 +164,8 @@ class Hang(Record):
     is_over: bool = False
     is_waiting: bool
     """False if the process was computing or saving."""
-    epoch: Ordinal | None = None
+    after_epoch: Ordinal | None = None
+    """The last one of its fit to have ended."""
     place: Place | None = None
     text: Text | None = None
     """Of that line."""

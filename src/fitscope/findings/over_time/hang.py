@@ -99,7 +99,7 @@ def _open_hang(case: RecordedRun) -> Hang | None:
 
 
 def _when(hang: Hang) -> str:
-    return f", in epoch {hang.epoch:,}" if hang.epoch else ", before the first epoch"
+    return f" after epoch {hang.after_epoch:,}" if hang.after_epoch else ""
 
 
 def _describe(hang: Hang) -> str:

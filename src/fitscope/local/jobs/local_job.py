@@ -32,7 +32,7 @@ from fitscope.workloads.source import check_script, find_parameters, read_script
 
 _MOST_OUTPUT_LINES = 12
 
-Result = TypeVar("Result")
+Result = TypeVar("Result", bound=WholeJob | tuple[WholeJob, Any])
 Say = Callable[[str], None]
 """Shows the user a line of progress."""
 
@@ -81,6 +81,18 @@ class LocalJob:
         return f"{url}/jobs/{self.id}" if url else WAITS_FOR_SERVE
 
     def execute(self, work: Callable[["LocalJob"], Result]) -> Result:
+        """`work` returns the whole job, alone or before its result."""
+        try:
+            result = self._on_a_usable_device(work)
+        except FitscopeError as error:
+            if self.runs:
+                failed = self.to_job(is_cut_short=False).model_copy(update={"status": "failed"})
+                self.trials.teller.tell_end_of_job(failed, str(error))
+            raise
+        self.trials.teller.tell_end_of_job(result if isinstance(result, WholeJob) else result[0])
+        return result
+
+    def _on_a_usable_device(self, work: Callable[["LocalJob"], Result]) -> Result:
         """A job that named no device starts again on the CPU if the GPU cannot be used."""
         try:
             return work(self)

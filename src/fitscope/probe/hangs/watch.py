@@ -48,7 +48,9 @@ class HangWatch:
             with self._lock:
                 self._end_hang()
                 self._patience.follow(fields)
-                self._epoch = fields["epoch"]
+        elif event_type == "epoch" and not fields.get("partial"):
+            with self._lock:  # epochs of milliseconds may pass without a word of progress
+                self._epoch, self._patience.has_stepped = fields["epoch"], True
         elif event_type == "fit" and fields["fit"] > self._last_fit:
             with self._lock:
                 self._end_hang()
@@ -106,7 +108,7 @@ class HangWatch:
             "since": time.time() - patience.silent_seconds,
             "seconds": patience.silent_seconds,
             "is_waiting": patience.waits_too_long,
-            "epoch": self._epoch if self._open_fits else None,
+            "after_epoch": self._epoch if self._open_fits else None,
             **stuck_line.locate(
                 self._stacks, stack, tick.frames.values(), with_text=self._with_text
             ),

@@ -163,6 +163,7 @@ class RunRow(Base):
         Index(None, "status", "key"),
         Index(None, "created_at", "key"),
         Index(None, "owner", "started_at"),
+        Index(None, "status", "created_at", "key"),
         Index(None, "ended_at", "key"),
         Index("ix_runs_name_key", text(NAME_IN_ORDER), "key"),
         Index("ix_runs_device_key", text(DEVICE_IN_ORDER), "key"),

@@ -24,6 +24,7 @@ def upgrade() -> None:
     _fill_projects()
     for name in ("ended_at", "batch_size", "epoch_seconds", "samples_per_second"):
         op.create_index(op.f(f"ix_runs_{name}_key"), "runs", [name, "key"])
+    op.create_index(op.f("ix_runs_status_created_at_key"), "runs", ["status", "created_at", "key"])
     device = "lower(substr(coalesce(nullif(device_kind, 'gpu'), device_name, device), 1, 200))"
     op.create_index("ix_runs_name_key", "runs", [sa.text("lower(substr(name, 1, 200))"), "key"])
     op.create_index("ix_runs_device_key", "runs", [sa.text(device), "key"])

@@ -4,17 +4,16 @@ import re
 
 from fitscope.journal.outcome import Outcome
 from fitscope.recording.protocol import Assignment
-from fitscope.worker.files.staging import Staged
 
 _NO_FILE = re.compile(r"FileNotFoundError|NotFoundError|No such file or directory")
 _NO_FRAMEWORK = re.compile(r"No module named '(keras|tensorflow)'")
 
 
-def add_advice(ending: Outcome, assignment: Assignment, staged: Staged, python: str) -> Outcome:
+def add_advice(ending: Outcome, assignment: Assignment, python: str) -> Outcome:
     message = ending.get("message") or ""
     if message.startswith("ModuleNotFoundError"):
-        advice = _for_a_module(message, assignment, staged, python)
-    elif assignment.kind == "project" and not staged.data_folder and _NO_FILE.search(message):
+        advice = _for_a_module(message, assignment, python)
+    elif assignment.kind == "project" and not assignment.data_folder and _NO_FILE.search(message):
         advice = (
             "A folder is submitted without the files that git ignores. To use data that is on the "
             "worker, give the job a data folder, as with --data-folder."
@@ -24,10 +23,10 @@ def add_advice(ending: Outcome, assignment: Assignment, staged: Staged, python: 
     return ending | {"message": f"{message.rstrip('.')}. {advice}"}
 
 
-def _for_a_module(message: str, assignment: Assignment, staged: Staged, python: str) -> str:
+def _for_a_module(message: str, assignment: Assignment, python: str) -> str:
     if assignment.environment:
         return f"The job ran with {python}. Install the package there, or name another environment."
-    if staged.project:
+    if assignment.kind == "project":
         return "If it is a package, add it to the project's requirements.txt or pyproject.toml."
     if _NO_FRAMEWORK.search(message):  # As after the light install.
         return (

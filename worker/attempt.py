@@ -154,7 +154,7 @@ def _run(
     may_check = assignment.by_admin or not staged.environment
     if context.gpu_uuid and ending.get("kind") == "device_unavailable" and may_check:
         _add_checkup(context, assignment, folder, observer, python)
-    return add_advice(explain(ending, context.launcher.rules), assignment, staged, python)
+    return add_advice(explain(ending, context.launcher.rules), assignment, python)
 
 
 def _find_data(context: WorkerContext, assignment: Assignment) -> DataFolder | None:

@@ -34,10 +34,11 @@ def time_model_of(context: Context, run_id: str, options: dict[str, Any], owner:
     fields: dict[str, Any] = {"kind": "latency", "name": run.name, "devices": [run.device]}
     fields |= _axes_of(run, "any model")
     fields |= {name: asked.get(name) for name in ("environment", "origin")}
-    if saved := _keep_saved_model(context, run, owner):
+    # Its own versions are the ones to time, and they may be too old to load a file safely.
+    has_own_versions = bool(run.environment.get("job_environment"))
+    if not has_own_versions and (saved := _keep_saved_model(context, run, owner)):
         path, model = saved
-        project = {"project": run.workload, "entry": run.entry} if run.entry else {}
-        source = {"workload": model.id, "trained_by": {"run_id": run.id, "file": path, **project}}
+        source = {"workload": model.id, "trained_by": {"run_id": run.id, "file": path}}
     else:
         source = {**_build_again(run), "trained_by": {"run_id": run.id}}
         fields["data_folder"] = asked.get("data_folder")

@@ -3,14 +3,13 @@
 import time
 
 from sqlalchemy import select, update
-from sqlalchemy.orm import Session
 
 from fitscope.app import workloads
 from fitscope.app.access.people import Person
 from fitscope.app.context import Context
 from fitscope.app.http.problems import ConflictError
 from fitscope.app.queue import admin_only, lifecycle, placement
-from fitscope.app.store.tables import AttemptRow, DeviceRow, HostRow, JobRow, Object, RunRow
+from fitscope.app.store.tables import AttemptRow, DeviceRow, HostRow, JobRow, RunRow
 from fitscope.recording.overrides import Overrides
 from fitscope.recording.protocol import Assignment
 
@@ -66,7 +65,6 @@ def claim(context: Context, run_id: str, device_id: str, worker: Person) -> Assi
             data=run.data,
             environment=asked.get("environment"),
             data_folder=asked.get("data_folder"),
-            trained_in=_find_project(session, asked.get("trained_by") or {}),
             # The worker makes a notebook's notes itself, whether or not it is in a project.
             notes=workload.notes if workload.kind == "model" else [],
             overrides=Overrides(**run.overrides),
@@ -75,10 +73,3 @@ def claim(context: Context, run_id: str, device_id: str, worker: Person) -> Assi
             by_admin=by_admin,
             time_limit_seconds=run.time_limit_seconds,
         )
-
-
-def _find_project(session: Session, trained_by: Object) -> tuple[str, str] | None:
-    """A latency job outlives its training, and so may outlive the project."""
-    project, entry = trained_by.get("project"), trained_by.get("entry")
-    is_kept = project and entry and workloads.hold(session, project) == "project"
-    return (str(project), str(entry)) if is_kept else None

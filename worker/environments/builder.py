@@ -89,10 +89,10 @@ class _Build:
         # A run imports these from its own folder and from the worker, never from an index.
         excluded = self._scratch / "excluded.txt"
         excluded.write_text("\n".join(["fitscope", *self._plan.own_names]), encoding="utf-8")
-        self._arguments += ["--excludes", str(excluded)]
+        self._arguments += ["--excludes", os.path.relpath(excluded)]  # Older uv splits at spaces.
 
     def _keep_to_the_lock(self) -> None:
-        pins = str(self._scratch / "locked.txt")
+        pins = os.path.relpath(self._scratch / "locked.txt")
         self._uv("export", "--quiet", "--frozen", "--no-hashes", "--no-emit-local", "-o", pins)
         self._arguments += ["--constraints", pins]
 

@@ -49,10 +49,13 @@ def run_builder(launcher: Launcher, folder: Path, show: Callable[[bytes], None])
 
 
 def _find_reason(log: str) -> str:
-    """uv's last error, on one line. What a failed compilation printed is only in the log."""
+    """uv's last error, on one line. Of what a package's own build printed, only the last line."""
     errors = list(_START_OF_ERROR.finditer(log))
     text = log[errors[-1].end() :] if errors else log.strip().rpartition("\n")[2]
-    text = re.sub(r"(?s)\[std(?:out|err)\].*?(?=\n\s*hint:|\Z)", "", text)
+    text, *printed = re.split(r"\n\s*\[std(?:out|err)\]", text)
+    if printed:
+        last_words = re.split(r"\n\s*(?:hint|help):", printed[-1])[0].strip().rpartition("\n")[2]
+        text = f"{text.rstrip()}: {last_words}"
     text = re.sub(r"\.?\s*\n\s*(?:[├╰]─▶|Caused by:|cause:)", ":", text)
     reason = " ".join(text.replace("│", " ").split())
     return reason if len(reason) <= _LONGEST_REASON else f"{reason[:_LONGEST_REASON]}…"

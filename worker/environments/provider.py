@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
-from fitscope import units
+from fitscope import folders, units
 from fitscope.journal.observer import Observer
 from fitscope.recording.protocol import Assignment
 from fitscope.settings import Settings
@@ -51,10 +51,11 @@ class Provider:
         if name:
             hidden = self._confiner.hidden(by_admin=self._assignment.by_admin)
             return JobEnvironment(named.find_python(name, hidden))
-        if not (staged.project and (needs := find_requirements(*staged.project))):
+        root, entry = staged.folder.resolve(), staged.script.resolve()
+        if not (self._assignment.kind == "project" and (needs := find_requirements(root, entry))):
             return None
-        root = self._settings.make_folder("environments").resolve()
-        cache = Cache(root, self._settings.environments_gigabytes * 10**9, held)
+        kept = self._settings.make_folder("environments").resolve()
+        cache = Cache(kept, self._settings.environments_gigabytes * 10**9, held)
         content = self._find_or_build(cache, needs, describe_python(workers_python)).content
         if not os.path.lexists(content / builder.ENVIRONMENT):
             return None
@@ -94,6 +95,7 @@ class Provider:
             with cache.downloads(self._scope) as downloads:
                 self._run_confined(entry.content, downloads, needs.root)
         except SetupError as error:
+            folders.remove(entry.content)
             raise SetupError(
                 f"The environment could not be built from {needs.source}. "
                 f"{str(error).rstrip('.')}. To run without building, give the job the environment "
@@ -133,7 +135,7 @@ class Provider:
 def _plan(needs: Requirements, python: WorkersPython) -> builder.Plan:
     other = python.other_that_suits(needs.python)
     return builder.Plan(
-        project=os.path.realpath(needs.root),
+        project=str(needs.root),
         folder=str(needs.folder.relative_to(needs.root)),
         texts=needs.texts,
         arguments=needs.arguments,

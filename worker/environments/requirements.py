@@ -1,5 +1,6 @@
 """Reads what a project requires, and names it by a digest of all that a build depends on."""
 
+import glob
 import hashlib
 import json
 import os
@@ -151,6 +152,8 @@ class _Reader:
         if not project or "dependencies" in str(project.get("dynamic")):  # Its build tool knows.
             self._inputs[f"{self._name(file)} in full"] = settings
             self._add_paths_among(folder, _table(settings, "tool").get("poetry"))
+            files = _table(_table(_table(settings, "tool"), "setuptools"), "dynamic")
+            self._add_paths_among(folder, [files.get(key) for key in _OF_A_BUILD])
             for pattern in ("setup.py", "setup.cfg", "*requirements*"):
                 for path in folder.glob(pattern):
                     self._add_content(path)
@@ -158,13 +161,13 @@ class _Reader:
     def _add_paths_among(self, folder: Path, settings: object) -> None:
         """The wheels and the other packages in the project that a pyproject.toml names."""
         for key, text in _strings(settings):
-            if key in ("path", "find-links", "url") or "file:" in text:
+            if key in ("path", "file", "find-links", "url") or "file:" in text:
                 found = _PATH.fullmatch(text[:_LONGEST_LINE])
                 path = found and self._locate(folder, found["path"])
                 self._add_content(path, only_archives=key in ("find-links", "url"))
             elif key == "members" and text and self._locate(folder, text):
-                for member in folder.glob(os.path.relpath(folder / text, folder) + "/*"):
-                    self._add_content(member)
+                for member in glob.iglob(os.path.relpath(folder / text, folder), root_dir=folder):
+                    self._add_content(self._locate(folder, member))
 
     def _add_content(self, path: Path | None, *, only_archives: bool = False) -> None:
         for each, _ in folders.walk(path) if path else ():

@@ -51,8 +51,6 @@ class Staged:
     command_folder: Path | None = None
     """Where the user typed the command, if they did so on this machine."""
     revision: RevisionCopy | None = None
-    project: tuple[Path, Path] | None = None
-    """The root and the entry of the project whose requirements apply."""
     environment: JobEnvironment | None = None
     """None is the worker's own."""
     data_folder: str | None = None
@@ -128,27 +126,19 @@ class Stager:
         staged.notices += assignment.notes
         upload = self._download(assignment.workload, self._folder.path / "upload")
         if assignment.kind == "project":
-            staged.script = self._unpack(upload, work, assignment.entry or "")
-            staged.project, staged.needs_fresh_start = (work, staged.script), True
+            with open_project(upload) as project:
+                staged.script = work / project.find_entry(assignment.entry or "")
+                project.unpack(work, self._check_in)
+            upload.unlink()
+            staged.needs_fresh_start = True
         elif assignment.kind == "model":
             self._stage_model(staged, upload, assignment.data)
-            if assignment.trained_in and not assignment.environment:
-                (project_id, entry), root = assignment.trained_in, self._folder.scratch / "project"
-                staged.project = root, self._unpack(self._download(project_id, upload), root, entry)
         else:
             upload.rename(script)
         staged.notebook = open_notebook(staged.script)
         staged.notices += staged.notebook.notes if staged.notebook else []
         staged.needs_fresh_start |= needs_fresh_start(staged.script, staged.notebook)
         return staged
-
-    def _unpack(self, upload: Path, root: Path, entry: str) -> Path:
-        """Returns the entry's path."""
-        with open_project(upload) as project:
-            script = root / project.find_entry(entry)
-            project.unpack(root, self._check_in)
-        upload.unlink()
-        return script
 
     def _stage_model(self, staged: Staged, upload: Path, data_id: str | None) -> None:
         model = upload.rename(staged.folder / f"model{saved_model.true_suffix(upload)}")

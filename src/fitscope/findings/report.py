@@ -103,13 +103,19 @@ def summarise(run: Run) -> Summary:
         state += f" after {units.duration(run.ended_at - run.started_at)}"
     if watch := run.evidence.watch:
         state = _describe_watch(run, watch) or state
-    rows = [*_epoch_time(run), *_training(run), *_machine(run), *_diagnosis(run)]
+    rows = [*_epoch_time(run), *_training(run), *_machine(run), *_build(run), *_diagnosis(run)]
     rows += [*_trainings(run), *_step_parts(run), *_costliest_lines(run), *_warnings(run)]
     if cells := run.evidence.cells:
         rows = [(label, Cells(cells.file, cells.starts).reword(text)) for label, text in rows]
     title = f"fitscope: {run.name} {state} (run {run.id})"
     verdict = run.diagnosis.summary if run.attempt else None
     return Summary(title, rows, verdict=verdict, findings=run.findings)
+
+
+def _build(run: Run) -> Iterator[tuple[str, str]]:
+    if run.build and run.build.seconds is not None and not run.build.reused:
+        spent = units.duration(run.build.seconds)
+        yield "Building", f"{spent} for {run.build.source}, which is not in the run's time"
 
 
 def _describe_watch(run: Run, watch: Watch) -> str | None:

@@ -35,6 +35,8 @@ def of_recording(case: RecordedRun, first_problem: Hit | None) -> tuple[State, s
 def _describe_lack(case: RecordedRun) -> str | None:
     """Why a run that shows no problem cannot be called healthy."""
     run, pace = case.run, case.pace
+    if run.is_building:
+        return "its environment is still being built"
     if run.status == "failed" and not run.steady_epochs:
         return "the run failed before it finished an epoch after the warm-up"
     if any(each.steps != 0 and each.breakdown.step_seconds is None for each in case.stage):

@@ -29,9 +29,6 @@ class TrainedBy(Record):
     run_id: Text
     file: Text | None = None
     """The run's file that is timed. Null if it saved none."""
-    project: Text | None = None
-    entry: Text | None = None
-    """The upload and the script that saved the file, whose environment is to load it."""
 
 
 def read_duration(value: Any) -> Any:

@@ -120,8 +120,6 @@ class Assignment(Record):
     data: str | None = None
     environment: str | None = None
     data_folder: str | None = None
-    trained_in: tuple[str, str] | None = None
-    """For a saved model, the project and the entry whose environment is to load it."""
     notes: list[str] = []
     """To record as the run's notices."""
     overrides: Overrides

@@ -66,7 +66,7 @@ def test_a_project_runs_again_with_its_entry_and_arguments(lab):
         ({"workload": "~/train.py"}, "absolute path"),
         ({"workload": "/a.py", "parameters": {"A": [1]}}, "parameters.A"),
         ({"data": "data"}, "data: An .npz is for a model"),
-        ({"entry": "a.py"}, "entry: Only a zipped project"),
+        ({"entry": "a.py"}, "entry: Only a project"),
         ({"args": "--batch {batch_size}"}, "needs at least one batch size"),
         ({"args": "it's"}, "not closed"),
         ({"args": ["a"] * 10**5}, "10,000 characters"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
@@ -51,7 +52,7 @@ class _Rule:
 
     def __init__(self, line: str) -> None:
         self.ignores = not line.startswith("!")
-        pattern = line.removeprefix("!")
+        pattern = re.sub(r"(?<=/)\*\*/\s*$", "**/*/", line.removeprefix("!"))  # Only below it.
         steps = pattern.rstrip().rstrip("/").split("/")
         self._is_for_folders = pattern.rstrip().endswith("/")
         self._whole = GitIgnoreSpec.from_lines([f"**/{pattern}" if len(steps) == 1 else pattern])

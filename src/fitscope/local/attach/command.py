@@ -82,7 +82,8 @@ class _Watcher:
             "notice",
             message=f"Process {target.pid} had been running for "
             f"{units.rough_duration(time.time() - target.started_at)} when the watching began. "
-            "Its epochs, its metrics and its output cannot be seen from outside.",
+            "Its epochs, metrics and output cannot be seen, and this run's status is that of the "
+            "watching.",
         )
 
     def watch(self, is_over: Callable[[float], bool]) -> None:

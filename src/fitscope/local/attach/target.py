@@ -146,6 +146,8 @@ def _root_of(pid: int) -> Path:
 def _parse(words: list[str]) -> tuple[str, str, list[str]]:
     """`-m`, `-c` or nothing, then the module, code or script, and its arguments."""
     rest = words[1:]
+    if not _PYTHON.fullmatch(Path("".join(words[:1])).name):  # It embeds Python, or renamed itself.
+        return "", "", rest
     while rest and rest[0].startswith("-") and rest[0] != "-":
         option = rest.pop(0)
         if found := re.fullmatch(r"-[bBdEiIOPqsSuvx]*([cm])(.*)", option, re.DOTALL):

@@ -96,7 +96,7 @@ a `py_function` of tf.data. `model` is running the model or waiting for its batc
 class Activity(Record):
     kind: Doing | Sign
     name: Text | None = None
-    """Of the callback or the method, or `tf.data` for a fetch from that."""
+    """Of the callback or the method. A fetch may be `tf.data`, and tracing the `first`."""
     seconds: Seconds
     times: Count = 0
     """How often the training's thread was seen to begin it. Short ones go uncounted."""

@@ -105,9 +105,10 @@ def test_it_shows_lines_live_and_leaves_the_process_as_it_was(desk, busy):
             assert "since Monday was watched for" in watcher.communicate()[0]
         run, profile = server.finished(address), server.get(f"{address}/lines")
         sources = {each["file"]: each for each in server.get(f"{address}/sources")["items"]}
-        page = server.api.get(f"{server.url}{address}")
+        page = server.api.get(f"{server.url}{address}/lines")
 
     assert (live["status"], watcher.returncode, page.status_code) == ("running", 0, 200)
+    assert "time.sleep(0.06)" in page.text
     assert (run["source"], run["tags"], run["origin"]["slurm_job"]) == ("attach", ["a"], "77")
     assert (run["epochs"], run["epoch_seconds"], run["exit_code"]) == ([], None, None)
     assert run["diagnosis"]["state"] == "not_enough_evidence"

@@ -103,6 +103,7 @@ INNOCENT = {
     "one validation": ([STEP] * 100 + [VALIDATION] * 900, {}),
     "one epoch's end": ([STEP] * 100 + [CALLBACK] * 900, {}),
     "the first trace": ([TRACING] * 500 + [STEP] * 500, {}),
+    "the many traces of a start": ([TRACING, OWN] * 250 + [STEP] * 500, {}),
     "a bar that waits for the step's result": ([STEP, BAR], {}),
     "preparing beside an idle GPU": ([OWN], {"device": "gpu", "load": {"gpu_percent": 0}}),
     "one long predict": ([stack(*PREDICT, START)] * 20 + [stack(*PREDICT, *COMPILED)] * 980, {}),

@@ -150,7 +150,8 @@ def _row(item: Item) -> dict[str, str]:
         return row | {"Status": item.occupancy if item.online or item.run_id else "offline"}
     if isinstance(item, Workload):
         return row | {"Parameters": ", ".join(each.name for each in item.parameters)}
-    row["Status"] = item.status
+    is_watch = item.source == "attach" and item.status == "succeeded"
+    row["Status"] = "watched" if is_watch else item.status
     if isinstance(item, Job):
         said = (item.answer.text, item.answer.caveat) if item.answer else ()
         row["Answer"] = ". ".join(filter(None, said))

@@ -12,9 +12,9 @@ In a log, the GPU is idle in half of the `nvidia-smi` readings or more, with bur
 them. Or the first epoch takes two minutes longer than the others, and compiling does not explain
 it.
 
-In an attached process, the training's thread spends a quarter of its time fetching batches, or half
+In an attached process, the training's thread spends a tenth of its time fetching batches, or half
 if none of the loader's code is in Python. Where TensorFlow fetches inside the step, it is reported
-when a generator, or a `py_function` that is not parallel, works for 90% of the model's time.
+when a generator, or a `py_function` that is not parallel, works for 85% of the model's time.
 """
 
 from fitscope import units
@@ -34,7 +34,7 @@ _BUSY_LOADER = 0.6
 _IDLE_LOADER = 0.05
 _USUAL_EFFICIENCY = 0.25
 _BURST_PERCENT = 25
-_WATCHED_WAIT, _FULL_LOADER = 0.25, 0.9
+_WATCHED_WAIT, _FULL_LOADER = 0.1, 0.85
 _WATCHED_FIX = (
     "Do once what is the same in every epoch, such as reading and decoding files, and keep the "
     "result. Load the rest in parallel and ahead of the step. `fitscope tune` tries these."
@@ -191,7 +191,7 @@ def check_watch(case: WatchedProcess) -> Hit | None:
     place = line.place if line else next((e.place for e in fetches if e.place), None)
     is_named = place and not case.script.call_at(place, "fit")
     evidence = f"Its costliest line is {describe_place(place)}." if is_named and place else ""
-    least = _WATCHED_WAIT if loaders or is_named else 2 * _WATCHED_WAIT
+    least = _WATCHED_WAIT if loaders or (is_named and case.activities("fit")) else 1 / 2
     takes_turns = case.recurring("input") and case.activities("step")
     only_waits = case.activities("fit") and waited >= _FULL_LOADER * case.seconds
     if only_waits or (takes_turns and waited >= least * working):

@@ -6,8 +6,8 @@ traces, and the finding names the argument that causes them. Fewer than ten comp
 happen in the first epoch are a note, since a few fixed shapes are compiled only once. In a log,
 TensorFlow warns of it.
 
-In an attached process, tracing is seen to begin ten times or more. XLA's compiling under TensorFlow
-cannot be seen from outside.
+In an attached process, tracing is seen to begin ten times or more after a step. XLA's compiling
+under TensorFlow cannot be seen from outside.
 """
 
 from collections import Counter
@@ -173,7 +173,7 @@ def check_log(case: PastedLog) -> Hit | None:
 
 @RULE.on_watch
 def check_watch(case: WatchedProcess) -> Hit | None:
-    tracing = next(iter(case.recurring("tracing", _MANY_COMPILATIONS)), None)
+    tracing = next((e for e in case.recurring("tracing", _MANY_COMPILATIONS) if not e.name), None)
     if tracing is None or tracing.seconds < NOTE_SHARE * case.seconds:
         return None
     return Hit(

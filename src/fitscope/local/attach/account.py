@@ -56,6 +56,7 @@ class Account:
         self._read = lru_cache(_MOST_REMEMBERED)(self._reading_of)
         self._tally = Tally()
         self._totals: defaultdict[Named, _Total] = defaultdict(_Total)
+        self._has_stepped = False
         self._latest: list[Named] = []
         self._unread_seconds = self._seconds_in_children = 0.0
         self._memory: list[tuple[float, int]] = []
@@ -126,12 +127,16 @@ class Account:
             return
         self._tally.add(reading.stack, seconds, 0)
         self._seconds_in_children += seconds * waits_for_processes(reading.stack)
-        self._charge(reading.activities, reading, seconds)
+        doing = reading.activities
+        self._has_stepped |= ("step", None) in doing and ("eager", None) not in doing
+        if not self._has_stepped:  # A training's start traces many small functions.
+            doing = [(kind, "first" if kind == "tracing" else name) for kind, name in doing]
+        self._charge(doing, reading, seconds)
         # A stack that shows nothing may have lost its inner frames, so it ends no activity.
-        if {kind for kind, _ in reading.activities} - {"fit"}:
-            for named in {*reading.activities}.difference(self._latest) & self._totals.keys():
+        if {kind for kind, _ in doing} - {"fit"}:
+            for named in {*doing}.difference(self._latest) & self._totals.keys():
                 self._totals[named].times += 1
-            self._latest = reading.activities
+            self._latest = doing
 
     def _charge(self, charged: list[Named], reading: _Reading, seconds: float) -> None:
         for named in charged:

@@ -92,7 +92,8 @@ def repeat_job(context: Context, job_id: str, owner: str) -> str:
         job = job_queries.find(session, job_id)
     if job.source != "queue":
         raise ConflictError(_NOT_QUEUED)
-    return submit(context, JobRequest.model_validate(job.request), owner)
+    labels = job.model_dump(include={"name", "tags", "note"})  # They may have changed since.
+    return submit(context, JobRequest.model_validate(job.request | labels), owner)
 
 
 def repeat_run(context: Context, run_id: str, owner: str, *, profile: bool = False) -> str:
@@ -112,7 +113,7 @@ def repeat_run(context: Context, run_id: str, owner: str, *, profile: bool = Fal
     fields = {
         **asked,  # With any placeholder in its arguments, for a copy at another value.
         **{axis.field: getattr(overrides, axis.override) for axis in AXES},
-        "name": run.name,
+        **run.model_dump(include={"name", "tags", "note"}),
         "devices": run.device,
         "auto_range": False,
         "repeats": 1,

@@ -36,7 +36,8 @@ _MOST_ANNOUNCED_EPOCHS = 100
 _MOST_ANNOUNCED_SAMPLES = 500
 _WITH_THEIR_OWN_NEWS = {"sample", "epoch", "output", "end"}
 
-_SEARCHED = {"begin", "environment", "config"}
+_SEARCHED = {"begin", "environment", "config", "labels"}
+_OF_A_LOCAL_RUN = (*DEVICE_FIELDS, "name", "tags", "note")
 _Numbered = list[tuple[int, Any]]
 
 
@@ -112,7 +113,7 @@ class _Intake:
         self._context, self._session, self._run, self._attempt = context, session, run, attempt
         self._is_current = attempt.number == run.attempt
         self._state = RunState(
-            {name: getattr(run, name) for name in ("job_id", "origin", *DEVICE_FIELDS)},
+            {name: getattr(run, name) for name in ("job_id", "script", "origin", *_OF_A_LOCAL_RUN)},
             Headline(**run.live) if self._is_current else Headline(),
             RunDetails.model_validate(attempt, from_attributes=True),
         )
@@ -181,7 +182,7 @@ class _Intake:
         attempt.assign(self._state.details.model_dump())
         run.origin = self._state.fields["origin"]
         if run.source != "queue":  # With a device id, it keeps timed runs off that device.
-            run.assign({name: self._state.fields[name] for name in DEVICE_FIELDS})
+            run.assign({name: self._state.fields[name] for name in _OF_A_LOCAL_RUN})
             attempt.device_id = run.device_id
         if self._is_current:
             if headline.is_stale(final=has_ended):

@@ -1,7 +1,5 @@
 """Changes the name, the tags or the note of a run or a job."""
 
-from typing import Any
-
 from sqlalchemy.orm import Session
 
 from fitscope.app.access.people import Person
@@ -17,7 +15,7 @@ def label_run(context: Context, run_id: str, labels: Labels, by: Person) -> None
     with context.database.write() as session:
         run = lifecycle.lock_run(session, run_id)
         by.require_own(run.owner)
-        run.assign(_changes(labels, run))
+        run.assign(labels.as_changes(run.script or run.name))
         _announce(context, session, [run])
 
 
@@ -27,7 +25,7 @@ def label_job(context: Context, job_id: str, labels: Labels, by: Person) -> None
         runs = lifecycle.lock_job(session, job_id)
         job = job_queries.find_row(session, job_id)
         by.require_own(job.owner)
-        changes = _changes(labels, runs[0])
+        changes = labels.as_changes(runs[0].script or job.name)
         for run in runs:
             own_tags = [tag for tag in run.tags if tag not in job.tags]
             run.assign({k: v for k, v in changes.items() if getattr(run, k) == getattr(job, k)})
@@ -37,13 +35,6 @@ def label_job(context: Context, job_id: str, labels: Labels, by: Person) -> None
         search_text.refresh_job(job)
         _announce(context, session, runs)
         context.hub.announce(session, "job", job_id=job.id, status=job.status)
-
-
-def _changes(labels: Labels, run: RunRow) -> dict[str, Any]:
-    changes = labels.model_dump(exclude_unset=True)
-    if "name" in changes:
-        changes["name"] = " ".join((labels.name or "").split()) or run.script or run.name
-    return changes
 
 
 def _announce(context: Context, session: Session, runs: list[RunRow]) -> None:

@@ -64,8 +64,15 @@ def test_commits_config_keys_and_source_are_shown(desk, tmp_path):
     masked = FILES["base.yaml"].replace("hunter2", '"***"')
     assert before["configs"] == [{"file": "base.yaml", "text": masked}]
 
-    deliver(lab := Lab(tmp_path / "server"), desk)
     ids = [run["id"] for run in runs]
+    said = desk.call(
+        FITSCOPE, "label", ids[0], "--name", "old", "--tag", "d", "--untag", "a"
+    ).stdout
+    assert said == f"{ids[0]} is “old”, tagged b, c, d.\n"
+
+    deliver(lab := Lab(tmp_path / "server"), desk)
+    (old,) = lab.get("/runs", q="old slow")["items"]
+    assert (old["name"], old["tags"], old["note"]) == ("old", ["b", "c", "d"], "Slow.")
     assert [run["id"] for run in lab.get("/runs", q=second[:7])["items"]] == ids[1:]
     comparison = lab.get("/comparison/report.json", id=ids)["comparison"]
     assert {each["name"]: each["values"] for each in comparison["differences"]} == {

@@ -54,6 +54,8 @@ class Staged:
     environment: JobEnvironment | None = None
     """None is the worker's own."""
     data_folder: str | None = None
+    is_in_place: bool = False
+    """True when a queued script runs where it lies. The run then asks git, since it is confined."""
 
     @property
     def starts_fresh(self) -> bool:
@@ -89,6 +91,7 @@ class Staged:
             "trial": trial,
             "device_kind": "gpu" if gpu_uuid else "cpu",
             "pin_device": True,
+            "describe_origin": self.is_in_place,
         }
         spec |= self.revision.for_probe() if self.revision else {}
         spec |= self.notebook.for_probe(self.script) if self.notebook else {}
@@ -204,4 +207,5 @@ def _stage_in_place(assignment: Assignment) -> Staged:
     notice = f"The script ran in {script.parent} on the worker"
     notice += "." if assignment.trial else ", and what it wrote stays there."
     notices = [notice, *(notebook.notes if notebook else [])]
-    return Staged(script, script.parent, assignment.args, overrides, True, notices, notebook)
+    staged = Staged(script, script.parent, assignment.args, overrides, True, notices, notebook)
+    return replace(staged, is_in_place=True)

@@ -19,6 +19,7 @@ from fitscope.errors import FitscopeError
 from fitscope.recording.axes import BY_FIELD
 from fitscope.recording.labels import LONGEST_NAME, Origin
 from fitscope.recording.overrides import Constant, JobKind
+from fitscope.recording.script_profile import SourceFile
 from fitscope.schemas import (
     ACTIVE,
     Device,
@@ -301,6 +302,10 @@ class Client:
         while pieces[-1].more:
             pieces.append(self._call("GET", path, Output, params={"cursor": pieces[-1].next}))
         return "".join(piece.text for piece in pieces) + pieces[-1].pending
+
+    def sources(self, run: str | RunBrief) -> list[SourceFile]:
+        """The user's files that ran, with secrets masked."""
+        return list(self._list(f"{_address('runs', run)}/sources", Page[SourceFile]))
 
     def download(self, run: str | RunBrief, folder: str | os.PathLike[str]) -> list[Path]:
         """Save the files that a run wrote. It refuses to replace any that exist."""

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_serializer
 
 from fitscope.masking.secrets import hide_applied
 from fitscope.probe.reporting.journal import JOURNAL_FORMAT
 from fitscope.recording.evidence import Evidence
-from fitscope.recording.labels import Note, Tags
+from fitscope.recording.labels import Labels, Note, Tags
 from fitscope.recording.measurements import Calls, CallSite, Epoch, Fit, Progress, Projection
 from fitscope.recording.overrides import Plan
 from fitscope.recording.script_profile import ConfigFile, ScriptProfile, SourceFile
@@ -127,6 +127,17 @@ class LoggedEvent(_Event):
     values: dict[Text, float | None]
 
 
+class LabelsEvent(_Event):
+    """Added to a local run that was labelled before any server had it."""
+
+    type: Literal["labels"]
+    labels: Labels
+
+    @field_serializer("labels")
+    def _only_those_given(self, labels: Labels) -> dict[str, object]:
+        return labels.model_dump(exclude_unset=True)
+
+
 class FitEndEvent(_Event):
     type: Literal["fit_end"]
     fit: int
@@ -209,6 +220,7 @@ Event = Annotated[
     | SourceEvent
     | ConfigEvent
     | LoggedEvent
+    | LabelsEvent
     | FitEndEvent
     | CallsEvent
     | NoticeEvent

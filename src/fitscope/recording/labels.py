@@ -56,6 +56,12 @@ class Labels(Record):
     """A list, or text with commas. They replace the tags that it has."""
     note: Note = None
 
+    def as_changes(self, usual_name: str) -> dict[str, Any]:
+        changes = self.model_dump(exclude_unset=True)
+        if "name" in changes:
+            changes["name"] = " ".join((self.name or "").split()) or usual_name
+        return changes
+
 
 _Fact = Annotated[Text, Field(max_length=300)] | None
 

@@ -57,8 +57,8 @@ class RunState:
     def take(self, event: events.Event) -> None:  # noqa: C901 (one case for each kind of event)
         """Events must come in the recording's order. How they are batched makes no difference."""
         headline, details, timeline = self.headline, self.details, self.details.timeline
-        # A figure may be logged long after the end.
-        if not isinstance(event, events.EndEvent | events.LoggedEvent):
+        # Figures and labels may come long after the end.
+        if not isinstance(event, events.EndEvent | events.LoggedEvent | events.LabelsEvent):
             timeline.reach(event.time)
         match event:
             case events.SampleEvent():
@@ -77,10 +77,11 @@ class RunState:
             case events.EnvironmentEvent():
                 _update(details.environment, event.values)
                 self._find_device(weights=None)
-                if origin := Origin.of_environment(event.values).model_dump(
-                    include={*event.values}
-                ):
-                    self.fields["origin"] = self.fields.get("origin", {}) | origin
+                origin = Origin.of_environment(event.values).model_dump(include={*event.values})
+                self.fields["origin"] = self.fields.get("origin", {}) | origin
+            case events.LabelsEvent():
+                usual_name = self.fields.get("script") or self.fields["name"]
+                self.fields |= event.labels.as_changes(usual_name)
             case events.BuildEvent():
                 headline.build = events.Build(**event.model_dump())
             case events.LoggedEvent():

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-import fitscope
 from fitscope.cli import options
+from fitscope.cli.output_files import say
 from fitscope.errors import FitscopeError
 
 commands = typer.Typer()
@@ -22,14 +22,16 @@ def label(
     note: options.Note = None,
 ) -> None:
     """Rename a job or a run, add or remove its tags, or change its note."""
+    from fitscope.local.stored.choice import open_results
     from fitscope.terminal import plain
 
     if name is None and note is None and not (tags or untag):
         raise FitscopeError("Say what to change, with --name, --tag, --untag or --note.")
     added, removed = options.read_labels(name, tags, note), options.read_labels(tags=untag)
-    client = fitscope.Client()
+    client = open_results(say, identifier)
     item = client.find(identifier)
     kept = [tag for tag in [*item.tags, *added.tags] if tag not in removed.tags]
+    options.read_labels(tags=kept)
     item = client.label(item, name=name, tags=kept, note=note)
     tagged = f", tagged {', '.join(item.tags)}" if item.tags else ""
     print(plain(f"{item.id} is “{item.name}”{tagged}."))

@@ -1,15 +1,20 @@
-"""One run in the outbox. Reading it never changes its journal."""
+"""One run in the outbox. Only labelling it changes its journal."""
 
+import os
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from fitscope.errors import FitscopeError
 from fitscope.hardware.metrics import known_columns
 from fitscope.journal import outcome
 from fitscope.journal.reader import read_events
 from fitscope.local.checkpoint import Checkpoint
 from fitscope.local.delivery.attendance import why_unattended
 from fitscope.local.replay import Replay
+from fitscope.probe.outbox.ownership import own
+from fitscope.probe.reporting.journal import JournalWriter
 from fitscope.recording import events
 from fitscope.recording.script_profile import ScriptProfile
 from fitscope.runs.series import Series
@@ -57,6 +62,19 @@ class LocalRun:
     @cached_property
     def run(self) -> Run:
         return self.replay.to_run()
+
+    def label(self, labels: dict[str, Any]) -> Run:
+        """A server takes the change with the rest of the journal."""
+        try:
+            with own(self.journal.parent):
+                before = self.journal.stat()
+                with closing(JournalWriter(self.journal)) as writer:
+                    writer.write("labels", labels=labels)
+                # For a run that was killed, this time is its end.
+                os.utime(self.journal, ns=(before.st_atime_ns, before.st_mtime_ns))
+        except OSError as error:
+            raise FitscopeError(f"Cannot write to {self.journal}: {error.strerror}.") from None
+        return LocalRun(self.journal, self.begin).run
 
     def read_bulk(self) -> Bulk:
         samples, steps, lines = _Rows(), _Rows(), []

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from fitscope.client.table import Table
 from fitscope.comparison import ComparedRuns, Comparison, WholeJob, compare
@@ -12,6 +12,7 @@ from fitscope.errors import FitscopeError, quoted
 from fitscope.journal.reader import read_begin
 from fitscope.local.stored.local_run import LocalRun
 from fitscope.probe.outbox.folder import JOURNAL
+from fitscope.recording.script_profile import SourceFile
 from fitscope.runs.search_words import is_found_by
 from fitscope.schemas import Job, Run, RunBrief, Status
 
@@ -115,6 +116,17 @@ class LocalResults:
 
     def output(self, run_id: str) -> str:
         return self._local(run_id).read_bulk().output
+
+    def sources(self, run: RunBrief) -> list[SourceFile]:
+        return self._local(run).replay.sources
+
+    def label(self, item: Job | Run, **labels: Any) -> Run:
+        if isinstance(item, Job) or item.status == "running":
+            raise FitscopeError(
+                "With no server, only a run that has ended can be given other labels. Send this "
+                "to a server first, with `fitscope sync`."
+            )
+        return self._local(item).label({k: v for k, v in labels.items() if v is not None})
 
     def _local(self, run: str | RunBrief) -> LocalRun:
         run_id = run.strip() if isinstance(run, str) else run.id

@@ -32,6 +32,7 @@ from fitscope.probe.launch.pinned_variables import pin_device
 from fitscope.probe.launch.script import UnreadableScriptError, execute_as_main
 from fitscope.probe.lines.configs import ConfigWatch
 from fitscope.probe.lines.sampler import ScriptSampler
+from fitscope.probe.origin import describe_origin
 from fitscope.probe.overrides.requested import Overrides
 from fitscope.probe.reporting.journal import JournalWriter
 from fitscope.probe.reporting.reporter import Reporter
@@ -74,6 +75,7 @@ def run(spec: Mapping[str, Any]) -> int:
     if spec.get("refusal"):
         return report_refusal(reporter, OverrideError.kind, spec["refusal"])
     _report_source(spec, reporter)
+    _report_origin(spec, reporter)
     if is_accounted and not overrides.is_tuning:
         with reporter.guard("The script's config files were not recorded"):
             ConfigWatch(reporter, spec.get("script"), spec.get("args") or [])
@@ -104,11 +106,18 @@ def _report_source(spec: Mapping[str, Any], reporter: Reporter) -> None:
     """Where what runs is not the file as it is."""
     if given := {name: spec[name] for name in ("cells", "patch", "revisions") if spec.get(name)}:
         reporter.write("evidence", **given)
-    side = ((spec.get("overrides") or {}).get("proving") or {}).get("side")
-    if commit := spec.get("revisions", {}).get("commits", {}).get(side):
-        reporter.write("environment", values={"commit": commit, "branch": None, "dirty": False})
     if spec.get("cells"):
         sys.excepthook = Cells(**spec["cells"]).print_exception
+
+
+def _report_origin(spec: Mapping[str, Any], reporter: Reporter) -> None:
+    origin = describe_origin(spec["script"]) if spec.get("describe_origin") else {}
+    origin.pop("project_id", None)  # A queued script's history goes by its path.
+    if revisions := spec.get("revisions"):  # git would tell of the working tree, not of the copy
+        commit = revisions["commits"].get(spec["overrides"]["proving"]["side"])
+        origin |= {"commit": commit, "branch": None, "dirty": False} if commit else {}
+    if origin:
+        reporter.write("environment", values=origin)
 
 
 def _run_script(spec: Mapping[str, Any], session: Session) -> int:

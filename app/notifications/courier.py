@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from fitscope.app.background_thread import Service
@@ -12,7 +13,6 @@ from fitscope.app.context import Context
 from fitscope.app.notifications.composing import compose
 from fitscope.app.store.tables import NotificationRow
 from fitscope.credentials import find_server_url
-from fitscope.errors import FitscopeError
 from fitscope.notifications import pacing
 from fitscope.notifications.destinations import Destination
 from fitscope.notifications.message import Message
@@ -51,8 +51,10 @@ class Courier(Service):
             return True
         try:
             message = self._compose(rows)
-        except (FitscopeError, ValueError) as error:  # It must not hold up those behind it.
-            logger.error("A notification could not be put into words: %s", error)
+        except SQLAlchemyError:
+            raise
+        except Exception:  # It must not hold up those behind it.
+            logger.exception("A notification could not be put into words")
             self._change(rows, due_at=None)
             return True
         # They count as sent from here on, so a server that is killed repeats nothing.

@@ -54,6 +54,12 @@ def test_notifications(context: AppContext, request: Request) -> Response:
     return _show(context, request, tested=faults)
 
 
+@router.get("/notifications/test")
+def leave_test() -> Response:
+    """The page fetches its own address again, to stay live."""
+    return see("/admin")
+
+
 @router.post("/tokens/{name}/revoke")
 def revoke_token(context: AppContext, person: Asker, name: str) -> Response:
     context.tokens.revoke(name, person)

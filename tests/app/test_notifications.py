@@ -271,3 +271,4 @@ def test_only_an_admin_tests_the_destinations_and_no_job_names_one(lab, receiver
     assert "The test was sent" in page
     assert "Cannot be used" in page
     assert SECRET not in page
+    assert lab.http.get(path).headers["Location"] == "/admin"

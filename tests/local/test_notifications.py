@@ -39,7 +39,7 @@ for step in range(50):
 @pytest.fixture
 def receiver(desk):
     with Receiver(SECRET) as opened:
-        desk.environment |= {"FITSCOPE_NOTIFY": opened.url, "FITSCOPE_HANG_SECONDS": "3"}
+        desk.environment["FITSCOPE_NOTIFY"] = opened.url
         yield opened
 
 
@@ -56,6 +56,7 @@ def test_a_blocked_generator_is_found_on_its_thread_and_stays_when_the_run_is_ki
     desk, receiver
 ):
     desk.write(BLOCKED_GENERATOR)
+    desk.environment["FITSCOPE_HANG_SECONDS"] = "3"
     with desk.start(FITSCOPE, "run", "--json", "run.json", "train.py") as process:
         try:
             message = receiver.wait_for("hangs")
@@ -77,6 +78,7 @@ def test_a_blocked_generator_is_found_on_its_thread_and_stays_when_the_run_is_ki
 
 def test_a_stall_in_a_loop_becomes_a_note(desk, receiver):
     desk.write(HAND_WRITTEN)
+    desk.environment["FITSCOPE_HANG_SECONDS"] = "3"
     with desk.start(FITSCOPE, "run", "--json", "run.json", "train.py") as process:
         try:
             message = receiver.wait_for(f"hangs at train.py, line {line_of(HAND_WRITTEN)}")
@@ -105,7 +107,6 @@ def test_a_loop_of_callback_fits_waits_for_no_destination_and_is_gathered(desk, 
 
 def test_a_sweep_is_one_message(desk, receiver):
     desk.write(f"{MODEL}model.fit(x, y, batch_size=2, epochs=3, verbose=0)\n")
-    del desk.environment["FITSCOPE_HANG_SECONDS"]
     options = "--batch-sizes", "2,4", "--repeats", "1", "--json", "run.json"
     assert desk.call(FITSCOPE, "sweep", *options, "train.py").returncode == 0
 

@@ -17,7 +17,7 @@ from fitscope.journal.background_shipper import BackgroundShipper
 from fitscope.journal.machine_facts import describe_machine
 from fitscope.journal.observer import Observer
 from fitscope.journal.outcome import Outcome
-from fitscope.journal.reader import read_events
+from fitscope.journal.reader import read_begin
 from fitscope.local.delivery.uplink import Uplink
 from fitscope.local.journal_tail import JournalTail
 from fitscope.local.telling import Teller
@@ -84,10 +84,11 @@ class Recorder:
         run = self._tail.to_run()
         self._teller.tell_end_of_run(run)
         contents = None
-        if for_report:  # A journal is removed once it is delivered.
-            from fitscope.local.run_contents import gather_contents
+        # A journal is removed once it is delivered.
+        if for_report and (begin := read_begin(self._folder.journal)):
+            from fitscope.local.stored.local_run import LocalRun
 
-            contents = gather_contents(event for _, event in read_events(self._folder.journal))
+            contents = LocalRun(self._folder.journal, begin).read_contents()
         delivered = self.uplink.finish(_PATIENCE_SECONDS, first=self._shipper.close)
         summary = report.summarise(run)
         summary.link, summary.whereabouts = delivered

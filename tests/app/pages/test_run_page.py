@@ -3,15 +3,13 @@
 import html
 import json
 import re
+import time
 
 import pytest
-from pydantic import TypeAdapter
 
-from fitscope.local.run_contents import gather_contents
-from fitscope.recording.events import Event
-from fitscope.rendering.run_report import run_report
+from fitscope.local.stored.results import LocalResults
 from tests.support.full_run import MARKUP, full_run
-from tests.support.lab import API, Lab
+from tests.support.lab import API, Lab, epoch
 
 
 @pytest.fixture
@@ -93,12 +91,27 @@ def test_an_error_is_on_every_tab(lab):
         assert "ValueError: no cats" in lab.http.get(address).text
 
 
+def test_a_hang_is_on_every_tab_and_no_end_is_promised(lab):
+    attempt = lab.start_run()
+    path = f"/runs/{attempt.run_id}"
+    progress = {"type": "progress", "fit": 1, "epoch": 4, "epochs": 9, "step": 1, "steps": 40}
+    fit = {"type": "fit", "fit": 1, "settings": {"epochs": 9}}
+    attempt.send(fit, *(epoch(number, 5, steps=40) for number in (1, 2, 3)), progress)
+    assert " left" in lab.http.get(path).text
+    hang = {"number": 1, "since": time.time() - 90, "seconds": 90, "is_waiting": True}
+    attempt.send({"type": "evidence", "hangs": [hang]})
+    for address in tabs_of(lab.http.get(path).text).values():
+        page = lab.http.get(address).text
+        assert ("Training is stuck" in page, " left" in page) == (True, False)
+
+
 def test_a_build_shows_its_log_in_place_of_the_charts(lab):
     attempt = lab.start_run()
     path, build = f"/runs/{attempt.run_id}", {"type": "build", "source": "requirements.txt"}
     attempt.send(build)
     for page in (lab.http.get(each).text for each in (path, f"/jobs/{attempt.run['job_id']}")):
         assert ("data-console" in page, charts_of(page)) == (True, [])
+        assert "Building its environment from requirements.txt" in page
     attempt.send(build | {"seconds": 12})
     assert charts_of(lab.http.get(path).text) == ["load", "breakdown"]
     assert "in 12.0 s, which is not part of the run" in lab.http.get(f"{path}/details").text
@@ -146,14 +159,16 @@ def test_a_report_has_it_all_and_needs_no_server(site, full):
     assert figures_of(body)["load"]["data"][0]["y"] == [37] * 3
 
 
-def test_a_local_runs_report_has_the_figures_of_the_servers(site, full):
+def test_a_local_runs_report_has_the_figures_of_the_servers(site, full, tmp_path):
     begin = {"type": "begin", "format": 1, "run_id": "0" * 12, "attempt": 1, "source": "command"}
     events = [begin, *full_run(), {"type": "end", "status": "succeeded"}]
-    recording = TypeAdapter(list[Event]).validate_python([{"time": 1, **each} for each in events])
+    (folder := tmp_path / begin["run_id"]).mkdir()
+    lines = (json.dumps({"time": 1, **each}) + "\n" for each in events)
+    (folder / "journal.jsonl").write_text("".join(lines))
 
     def heights(report):
         return {k: [trace["y"] for trace in v["data"]] for k, v in figures_of(report).items()}
 
-    local = heights(run_report(gather_contents(recording)))
+    local = heights(LocalResults(tmp_path).export_report(begin["run_id"]))
     assert local == heights(site.http.get(f"{API}{full}/report").text)
     assert list(local) == ["load", "breakdown", "metric-1", "metric-2"]

@@ -4,7 +4,7 @@ import os
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fitscope.errors import FitscopeError
 from fitscope.hardware.metrics import known_columns
@@ -19,6 +19,9 @@ from fitscope.recording import events
 from fitscope.recording.script_profile import ScriptProfile
 from fitscope.runs.series import Series
 from fitscope.schemas import Run
+
+if TYPE_CHECKING:
+    from fitscope.rendering.run_report import RunContents
 
 _WORTH_SAVING_BYTES = 2**15
 _ROWS_IN_A_PART = 5000
@@ -75,6 +78,13 @@ class LocalRun:
         except OSError as error:
             raise FitscopeError(f"Cannot write to {self.journal}: {error.strerror}.") from None
         return LocalRun(self.journal, self.begin).run
+
+    def read_contents(self) -> "RunContents":
+        """What its report is made from."""
+        from fitscope.rendering.run_report import RunContents  # Slow to import.
+
+        samples, steps, _, profile = self.read_bulk()
+        return RunContents(self.run, samples, steps, profile, self.replay.sources)
 
     def read_bulk(self) -> Bulk:
         samples, steps, lines = _Rows(), _Rows(), []

@@ -98,13 +98,9 @@ class LocalResults:
         )
 
     def export_report(self, run_id: str) -> str:
-        from fitscope.charts.load import POINTS
-        from fitscope.rendering.run_report import RunContents, run_report
+        from fitscope.rendering.run_report import run_report
 
-        local = self._local(run_id)
-        samples, steps, _, profile = local.read_bulk()
-        series = samples.thin(POINTS), steps.thin(POINTS)
-        return run_report(RunContents(local.run, *series, profile, local.replay.sources))
+        return run_report(self._local(run_id).read_contents())
 
     def epochs(self, run_id: str) -> Table:
         return Table.of_epochs(self.run(run_id).epochs)

@@ -44,7 +44,9 @@ def test_a_run_without_a_server_arrives_later_as_its_json_said(desk, dashboard):
         assert (len(run["epochs"]), run["calls"]["predict"]["count"]) == (3, 1)
         assert "Epoch 3/3" in dashboard.get(f"/runs/{run['id']}/output")["text"]
         assert any(dashboard.get(f"/runs/{run['id']}/samples")["process_cpu_percent"])
-        assert "Calls of predict" in dashboard.api.get(f"{dashboard.url}/runs/{run['id']}").text
+        assert (
+            "call of <code>predict" in dashboard.api.get(f"{dashboard.url}/runs/{run['id']}").text
+        )
 
 
 def test_a_server_that_starts_midway_shows_it_live_and_a_kill_keeps_its_epochs(desk, dashboard):

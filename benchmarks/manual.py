@@ -152,7 +152,7 @@ def _take_dashboard(server: Server) -> None:
         ]
         for workload, request in ended:
             server.finished(f"/jobs/{server.submit(workload, **request)['id']}", 900)
-        going = server.submit("fashion-cnn", name="Fashion CNN", tags=["paper"], epochs=300)
+        going = server.submit("fashion-cnn", name="Fashion CNN", tags=["paper"], epochs=120)
         server.submit("masked-rnn", name="Masked RNN", batch_sizes=[32, 256, 1024], repeats=3)
         server.submit("char-lstm", name="Character model", kind="tune")
         server.until(

@@ -22,10 +22,12 @@ def bystander():
     queue.Queue().get()
 threading.Thread(target=bystander, daemon=True).start()
 def batches():
-    for _ in range(30):
+    yield from [(x, y)] * 200
+    for _ in range(150):  # The second epoch never ends, so its loss must be read as it goes.
+        time.sleep(0.03)
         yield x, y * np.nan
     yield queue.Queue().get()  # stuck
-model.fit(batches(), steps_per_epoch=10, epochs=9, verbose=0)
+model.fit(batches(), steps_per_epoch=200, epochs=9, verbose=0)
 """
 HAND_WRITTEN = f"""{MODEL}\
 for step in range(50):
@@ -71,7 +73,7 @@ def test_a_blocked_generator_is_found_on_its_thread_and_stays_when_the_run_is_ki
     ]
     (ending,) = receiver.messages[2:]
     assert "Training was stuck in batches" in ending["message"]
-    assert "after epoch " in the_hang(desk)["evidence"]
+    assert "after epoch 1" in the_hang(desk)["evidence"]
     assert (the_hang(desk)["severity"], desk.recorded["badge"]["finding"]) == ("problem", "hang")
     assert SECRET not in json.dumps(desk.recorded)
 

@@ -63,6 +63,8 @@ def breakdown_figure(
         yaxis=style.axis("Time (s)", theme, rangemode="tozero"),
         shapes=stage_marks([(place, epoch.stage) for place, epoch in epochs], theme),
     )
+    if layout["shapes"]:  # Room for the stages' names, above the bars.
+        layout["yaxis"]["range"] = [0, 1.2 * max(epoch.seconds for _, epoch in epochs)]
     if len(epochs) > 1 and (stride := epochs[1][0] - epochs[0][0]) > 1:
         layout["xaxis"]["title"]["text"] = f"Epoch (one in {stride:,} is shown)"
     elif epochs[-1][1].partial:

@@ -15,7 +15,8 @@ from tests.support.pages import open_tab
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("served"), flags=["--no-worker"]) as running:
+    patient = {"FITSCOPE_LEASE_SECONDS": "600"}  # These runs send no heartbeat.
+    with Server(tmp_path_factory.mktemp("served"), patient, ["--no-worker"]) as running:
         yield running
 
 

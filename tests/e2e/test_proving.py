@@ -49,6 +49,17 @@ def check_sides(result):
     assert all(side["whole_seconds"] > 1000 * side["epoch_seconds"] for side in sides)
 
 
+def check_origins(runs, repo):
+    head = repo.git("rev-parse", "main")
+    assert {
+        (
+            run["overrides"]["proving"]["side"],
+            *map(run["origin"].get, ("project", "commit", "dirty")),
+        )
+        for run in runs
+    } == {("base", "ml", head, False), ("candidate", "ml", head, True)}
+
+
 def test_the_command_runs_both_sides_and_shows_in_the_dashboard(server, browse, repo, tmp_path):
     before = repo.state()
     files = ["--json", tmp_path / "job.json", "--markdown", tmp_path / "report.md"]
@@ -59,6 +70,7 @@ def test_the_command_runs_both_sides_and_shows_in_the_dashboard(server, browse, 
     job = json.loads((tmp_path / "job.json").read_text())
     check_sides(result := job["result"])
     assert result["base"]["commit"] == repo.git("rev-parse", "main")
+    check_origins(job["runs"], repo)
     assert result["summary"] in done.stdout
     server.until(f"/jobs/{job['id']}", lambda job: (job["result"] or {}).get("finished"))
     assert result["summary"] in command(server, repo, "show", job["id"]).stdout
@@ -83,6 +95,7 @@ def test_a_worker_runs_both_sides_of_a_repository_on_its_disk(server, repo):
         assert good.result.summary in client.markdown(good)
 
     check_sides(good.result.model_dump())
+    check_origins(good.model_dump()["runs"], repo)
     assert repo.state() == before
     assert bad.status == "failed"
     assert bad.result.error.startswith("There is no branch, tag or commit “mian”")

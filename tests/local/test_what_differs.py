@@ -15,7 +15,11 @@ for name in sys.argv[1:]:
 pathlib.Path("used.yaml").write_text("a: 1")
 pathlib.Path("used.yaml").read_text()
 json.load(open("data/sample.json")), open("secrets.yaml").read(), open("large.yaml").read()
-sum(range(3_000_000))
+import fitscope, time
+with fitscope.record() as run:
+    for epoch in run.epochs(3):
+        for _ in epoch.steps(range(4)):
+            time.sleep(0.002)
 """
 FILES = {
     "train.py": TRAIN,
@@ -69,6 +73,10 @@ def test_commits_config_keys_and_source_are_shown(desk, tmp_path):
         FITSCOPE, "label", ids[0], "--name", "old", "--tag", "d", "--untag", "a"
     ).stdout
     assert said == f"{ids[0]} is “old”, tagged b, c, d.\n"
+
+    printed = desk.call(FITSCOPE, "compare", *ids).stdout
+    assert "  train.cache (config): false → true\n" in printed
+    assert "\n-WORKERS = 1\n+WORKERS = 4\n" in printed
 
     deliver(lab := Lab(tmp_path / "server"), desk)
     (old,) = lab.get("/runs", q="old slow")["items"]

@@ -117,8 +117,13 @@ def test_sweep_plans_a_run_for_each_value(client, monkeypatch, axis):
 def test_the_form_has_its_control_which_the_address_fills(lab, axis):
     typed = {"workload": "tabular-mlp", "devices": "cpu", axis.field: axis.example}
     page = lab.http.get("/jobs/new", params=typed).text
-    assert f'<label for="{axis.field}">{axis.title}</label>' in page
-    assert f'id="{axis.field}" name="{axis.field}" value="{axis.example}"' in page
+    if isinstance(axis.values, Numbers):
+        assert f'<label for="{axis.field}">{axis.title}</label>' in page
+        assert f'id="{axis.field}" name="{axis.field}" value="{axis.example}"' in page
+    else:
+        assert f"<legend>{axis.title}</legend>" in page
+        ticked = re.findall(f'name="{axis.field}" value="([^"]+)" checked', page)
+        assert ticked == axis.example.split(",")
     plan = lab.http.post("/jobs/new/plan", data=typed).json()["plan"]
     assert plan[1] == f"Varies {axis.noun}: {axis.example.replace(',', ', ')}."
 

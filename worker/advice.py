@@ -35,5 +35,6 @@ def _for_a_module(message: str, assignment: Assignment, python: str) -> str:
         )
     return (
         f"The worker runs scripts with {python}. Submit the script's folder, with your own modules "
-        "and a requirements.txt in it, or name an environment on the worker with --environment."
+        "and a requirements.txt in it. Or choose another environment, with --environment for one "
+        "job, or with the worker's --python for all."
     )

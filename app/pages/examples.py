@@ -86,7 +86,8 @@ def why_no_gpu(job: Job, found: list[Device]) -> str | None:
 def _example_of(job: Job) -> Example | None:
     """A tuning of an example keeps its name, but asks something else."""
     example = EXAMPLES.get(job.workload or "")
-    if example and (job.name, job.kind) == (example.question, example.request.get("kind", "train")):
+    asked = job.request.get("name"), job.kind  # The job may have been renamed since.
+    if example and asked == (example.question, example.request.get("kind", "train")):
         return example
     return None
 

@@ -20,6 +20,13 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
 
 
+def as_logged(value: float | None) -> str:
+    """A figure of the user's own, whose later digits may matter."""
+    if value is None:
+        return "not finite"
+    return f"{value:,.0f}" if value % 1 == 0 and abs(value) < 1e15 else f"{value:.6g}"
+
+
 def count(value: int | None) -> str:
     return UNKNOWN if value is None else f"{value:,}"
 

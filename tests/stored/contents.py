@@ -7,6 +7,7 @@ import json
 import shutil
 import sqlite3
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -21,6 +22,15 @@ FOLDER = Path(__file__).parent
 _LOG = (
     "Epoch 1/2\n50/50 - 3s - 60ms/step - loss: 0.9\nEpoch 2/2\n50/50 - 1s - 20ms/step - loss: 0.5\n"
 )
+_KEPT = [
+    {"type": "config", "file": "base.yaml", "text": "lr: 0.1\n"},
+    {"type": "logged", "values": {"test_accuracy": 0.9}},
+]
+_LOCAL_RUN = [
+    {"type": "begin", "run_id": "a" * 12, "attempt": 1, "source": "command", "name": "other.py"},
+    {"type": "told", "about": "troubles", "destinations": ["0123456789abcdef"]},
+    {"type": "end", "status": "succeeded"},
+]
 _WORKED_OUT = ("findings", "diagnosis", "badge", "waiting_for")
 
 
@@ -29,13 +39,16 @@ def journal_events(version):
 
 
 def fill(lab):
-    """A retried run with a file, a queued one, and a pasted log."""
-    first = lab.start_run(workload=lab.upload(CLOCKED).json()["id"], repeats=2, name="Été")
+    """A retried run with a file, a queued one, a local one and a pasted log."""
+    labels = {"name": "Été", "tags": ["a", "b"], "note": "Why.", "origin": {"commit": "3f2a9c1"}}
+    first = lab.start_run(workload=lab.upload(CLOCKED).json()["id"], repeats=2, **labels)
     first.finish(1.5, status="failed", kind="interrupted", message="Stopped.")
     (second,) = lab.claim_offers()
     lab.http.put(f"{API}{second.path}/files", params={"path": "m.keras"}, content=b"weights")
     *events, end = journal_events(JOURNAL_FORMAT)
-    second.send(*events, *({"time": end["time"], **each} for each in TIMED_LINES), end)
+    second.send(*events, *({"time": end["time"], **each} for each in TIMED_LINES + _KEPT), end)
+    local = enumerate(({"time": time.time(), **each} for each in _LOCAL_RUN), 1)
+    lab.post(f"/runs/{_LOCAL_RUN[0]['run_id']}/attempts/1/events", {"after": 0, "events": [*local]})
     lab.http.post(f"{API}/logs", content=_LOG).raise_for_status()
 
 
@@ -54,14 +67,16 @@ def read_all(lab):
         downloads += [f"/workloads/{run['workload']}/script"] * bool(run["job_id"])
         found |= {address: lab.http.get(API + address).text for address in downloads}
     for job in lab.get("/jobs")["items"]:
-        found[f"/jobs/{job['id']}"] = {key: job[key] for key in ("name", "status", "request")}
+        found[f"/jobs/{job['id']}"] = {
+            key: job[key] for key in ("name", "tags", "note", "status", "request")
+        }
     return found
 
 
 if __name__ == "__main__":
     (sample := FOLDER / f"schema-{revisions()[-1]}").mkdir()
     with tempfile.TemporaryDirectory() as home:
-        fill(made := Lab(Path(home)))
+        fill(made := Lab(Path(home), notify="json://127.0.0.1/"))
         (sample / "answers.json").write_text(json.dumps(read_all(made)) + "\n")
         with closing(sqlite3.connect(Path(home, "fitscope.db"))) as connection:
             (sample / "database.sql").write_text("\n".join(connection.iterdump()) + "\n")

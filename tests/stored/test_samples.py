@@ -10,6 +10,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
+from benchmarks.server import wait_for
+from fitscope.app.runs.findings_cache import Judging
 from fitscope.app.store.backup import back_up, restore_from
 from fitscope.app.store.database import Database, find_url
 from fitscope.app.store.database_copy import copy_rows, find_tables
@@ -71,6 +73,18 @@ def test_a_token_of_schema_0002_still_signs_in(tmp_path, postgres, on_postgresql
     with closing(lab.context.database):
         (browser := lab.client()).get("/?token=adas")
         assert browser.get("/api/v1/me").json()["name"] == "ada"
+
+
+def test_a_run_of_schema_0004_is_found_by_its_project_and_command(tmp_path):
+    home = shutil.copytree(FOLDER / "schema-0004", tmp_path / "home")
+    recorded = json.dumps({"project": "garments", "command": "train.py --depth 50"})
+    with closing(sqlite3.connect(home / "fitscope.db")) as connection, connection:
+        connection.executescript((home / "database.sql").read_text())
+        connection.execute("UPDATE attempts SET environment = ? WHERE number = 2", [recorded])
+    lab = Lab(home)
+    wait_for(lambda: Judging(lab.context).catch_up() or lab.get("/runs", q="--depth")["items"])
+    (run,) = lab.get("/runs", q="garments --depth 50")["items"]
+    assert (run["name"], run["origin"]["project"]) == ("Été", "garments")
 
 
 @pytest.mark.parametrize("version", range(1, JOURNAL_FORMAT + 1))

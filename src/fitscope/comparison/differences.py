@@ -10,7 +10,7 @@ from fitscope.recording.axes import AXES
 from fitscope.recording.values import Record
 from fitscope.runs.config_keys import flatten_all
 from fitscope.schemas import Run
-from fitscope.units import join
+from fitscope.units import as_logged, join
 
 _MOST_CONFIG_KEYS = 50
 _NOT_SET = "not set"
@@ -89,7 +89,7 @@ def _code_facts(run: Run, has_sides: bool) -> Iterator[tuple[str, str]]:
         facts["Config files"] = ", ".join(each.file for each in run.configs) or None
         if run.job_id and not run.overrides.arguments:
             facts["Arguments"] = " ".join(run.args) or "none"
-        facts |= {f"{name} (logged)": value for name, value in run.logged.items()}
+        facts |= {f"{name} (logged)": as_logged(value) for name, value in run.logged.items()}
     return ((name, _text(value)) for name, value in facts.items() if value is not None)
 
 

@@ -10,6 +10,7 @@ from fitscope.findings import log_text, watch_summary
 from fitscope.probe.launch.notebook_cells import Cells
 from fitscope.recording.log_evidence import LogEvidence, Quote
 from fitscope.recording.script_profile import Watch
+from fitscope.runs.listing import by_line
 from fitscope.schemas import Run
 from fitscope.schemas.findings import TIME_LABELS, Finding, Remark
 from fitscope.terminal import plain, wrap
@@ -190,7 +191,7 @@ def _training(run: Run) -> Iterator[tuple[str, str]]:
         shown = (f"{name} {broken.get(name) or units.number(value)}" for name, value in metrics)
         yield "Last epoch", ", ".join(shown)
     if logged := list(run.logged.items()):
-        shown = (f"{name} {units.number(value)}" for name, value in logged[:_MOST_LOGGED])
+        shown = (f"{name} {units.as_logged(value)}" for name, value in logged[:_MOST_LOGGED])
         more = f", and {len(logged) - _MOST_LOGGED} more" * (len(logged) > _MOST_LOGGED)
         yield "Logged", ", ".join(shown) + more
     for method, calls in run.calls.items():
@@ -261,7 +262,8 @@ def _step_parts(run: Run) -> Iterator[tuple[str, str]]:
 def _costliest_lines(run: Run) -> Iterator[tuple[str, str]]:
     if not (summary := run.evidence.lines):
         return
-    notable = [each for each in summary.lines if each.seconds > _LEAST_LINE_SHARE * summary.seconds]
+    least = _LEAST_LINE_SHARE * summary.seconds
+    notable = [each for each in by_line(summary) if each.seconds > least]
     for rank, line in enumerate(notable[:_MOST_LINES]):
         share = "thread" if line.in_background else f"{line.seconds / (summary.seconds or 1):.0%}"
         text = line.text or ""

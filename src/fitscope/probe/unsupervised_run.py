@@ -95,7 +95,10 @@ class UnsupervisedRun:
             self._watcher = watching.Watcher(folder, self.reporter.warn)
             folder.send = self._watcher.send_again
         except Exception as error:
-            self.reporter.warn(f"The load is not sampled, and nothing is sent: {_reason(error)}")
+            if WARNED_VARIABLE not in os.environ:
+                self.reporter.warn(
+                    f"The load is not sampled, and nothing is sent: {_reason(error)}"
+                )
             self.reporter.notice(_NOT_SAMPLED.format("the sampler could not start"))
 
     def write_at_any_time(self, event_type: str, /, **fields: Any) -> None:

@@ -37,6 +37,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "number": units.number,
         "whole": units.count,
+        "as_logged": units.as_logged,
         "plural": units.plural,
         "duration": units.duration,
         "rough": units.rough_duration,

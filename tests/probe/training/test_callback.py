@@ -139,7 +139,7 @@ def test_a_figure_goes_to_the_fit_in_progress_or_else_to_the_latest(unsupervised
     (late,) = second.of("logged")
     assert late.values == {"loss": float(outcome.stdout), "tensor": 2, "count": 3, "broken": None}
     assert (second.events[0].tags, second.events[0].note) == (["a"], "why")
-    assert re.search(r"Logged +half 0.500\n", outcome.stderr)
+    assert re.search(r"Logged +half 0.5\n", outcome.stderr)
     assert f"Added to run {second.events[0].run_id}: loss " in outcome.stderr
     for said in ("keeps nothing", "left out a list", "out text:", "out rows:", "out nothing:"):
         assert outcome.stderr.count(said) == 1

@@ -91,7 +91,7 @@ def _extras(item: Item) -> dict[str, str]:
         return {}
     extras = _labels(item)
     if isinstance(item, RunBrief) and item.logged:
-        extras["Logged"] = ", ".join(f"{k} {units.number(v)}" for k, v in item.logged.items())
+        extras["Logged"] = ", ".join(f"{k} {units.as_logged(v)}" for k, v in item.logged.items())
     return extras
 
 

@@ -8,7 +8,8 @@ from fitscope.app.jobs import job_queries
 from fitscope.app.queue import lifecycle
 from fitscope.app.search import search_text
 from fitscope.app.store.tables import RunRow
-from fitscope.recording.labels import MOST_TAGS, Labels
+from fitscope.probe.outbox.labels import MOST_TAGS
+from fitscope.recording.labels import Labels
 
 
 def label_run(context: Context, run_id: str, labels: Labels, by: Person) -> None:

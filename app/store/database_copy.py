@@ -1,6 +1,9 @@
 """Copies every row from one database to another of the same revision, whatever their kinds."""
 
+import warnings
+
 from sqlalchemy import JSON, BigInteger, Connection, Integer, MetaData, Table, func, insert, select
+from sqlalchemy.exc import SAWarning
 
 _ROWS_AT_A_TIME = 200
 # A restored session would sign in a browser that has signed out since.
@@ -10,7 +13,9 @@ _NOT_COPIED = ("alembic_version", "sessions")
 def find_tables(connection: Connection) -> list[Table]:
     """As the database has them, since it may be older than the code. Parents come first."""
     found = MetaData()
-    found.reflect(connection)
+    # It warns of indexes that it cannot read, and migrations make those anyway.
+    with warnings.catch_warnings(action="ignore", category=SAWarning):
+        found.reflect(connection)
     tables = [table for table in found.sorted_tables if table.name not in _NOT_COPIED]
     for column in (column for table in tables for column in table.columns):
         column.type = column.type.as_generic()

@@ -40,6 +40,7 @@ def journal_events(version):
 
 def fill(lab):
     """A retried run with a file, a queued one, a local one and a pasted log."""
+    lab.context.settings.notify = "json://127.0.0.1/"  # A lab notes what is due, and sends nothing.
     labels = {"name": "Été", "tags": ["a", "b"], "note": "Why.", "origin": {"commit": "3f2a9c1"}}
     first = lab.start_run(workload=lab.upload(CLOCKED).json()["id"], repeats=2, **labels)
     first.finish(1.5, status="failed", kind="interrupted", message="Stopped.")
@@ -76,7 +77,7 @@ def read_all(lab):
 if __name__ == "__main__":
     (sample := FOLDER / f"schema-{revisions()[-1]}").mkdir()
     with tempfile.TemporaryDirectory() as home:
-        fill(made := Lab(Path(home), notify="json://127.0.0.1/"))
+        fill(made := Lab(Path(home)))
         (sample / "answers.json").write_text(json.dumps(read_all(made)) + "\n")
         with closing(sqlite3.connect(Path(home, "fitscope.db"))) as connection:
             (sample / "database.sql").write_text("\n".join(connection.iterdump()) + "\n")

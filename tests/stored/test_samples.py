@@ -82,7 +82,9 @@ def test_a_run_of_schema_0004_is_found_by_its_project_and_command(tmp_path):
         connection.executescript((home / "database.sql").read_text())
         connection.execute("UPDATE attempts SET environment = ? WHERE number = 2", [recorded])
     lab = Lab(home)
-    wait_for(lambda: Judging(lab.context).catch_up() or lab.get("/runs", q="--depth")["items"])
+    wait_for(
+        lambda: Judging(lab.context).catch_up() or lab.get("/runs", q="--depth")["items"], "it"
+    )
     (run,) = lab.get("/runs", q="garments --depth 50")["items"]
     assert (run["name"], run["origin"]["project"]) == ("Été", "garments")
 

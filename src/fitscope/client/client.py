@@ -16,8 +16,9 @@ from fitscope.client.table import Table
 from fitscope.comparison import ComparedRuns, Comparison, WholeJob
 from fitscope.connection import Connection, ServerError, refusal
 from fitscope.errors import FitscopeError
+from fitscope.probe.outbox.labels import LONGEST_NAME
 from fitscope.recording.axes import BY_FIELD
-from fitscope.recording.labels import LONGEST_NAME, Origin
+from fitscope.recording.labels import Origin
 from fitscope.recording.overrides import Constant, JobKind
 from fitscope.recording.script_profile import SourceFile
 from fitscope.schemas import (

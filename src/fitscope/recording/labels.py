@@ -14,17 +14,6 @@ from fitscope.probe.outbox.labels import (
 )
 from fitscope.recording.values import Record, Text
 
-__all__ = [
-    "LONGEST_NAME",
-    "LONGEST_NOTE",
-    "LONGEST_TAG",
-    "MOST_TAGS",
-    "Labels",
-    "Note",
-    "Origin",
-    "Tags",
-]
-
 
 def _read_tags(value: Any) -> Any:
     items = [value] if isinstance(value, str) else [] if value is None else value

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 from fitscope.hardware.metrics import known_columns
 from fitscope.masking.secrets import Secrets
+from fitscope.probe.outbox.labels import LONGEST_NAME
 from fitscope.recording import events
 from fitscope.recording.evidence import Evidence
-from fitscope.recording.labels import LONGEST_NAME, Origin
+from fitscope.recording.labels import Origin
 from fitscope.recording.log_evidence import logged_device
 from fitscope.recording.measurements import Calls, Progress, Projection
 from fitscope.recording.values import Json, Record

@@ -88,7 +88,7 @@ def restore(members, folder):
 @pytest.mark.parametrize(("top", "slash"), [("backup/", "/"), ("./", "/"), ("", "\\")])
 def test_a_backup_that_was_zipped_again_restores_whole(members, tmp_path, caplog, top, slash):
     again = {top + name.replace("/", slash): content for name, content in members.items()}
-    assert restore(again | {"__MACOSX/backup/._fitscope.db": b"x"}, tmp_path) == 3
+    assert restore(again | {"__MACOSX/backup/._fitscope.db": b"x"}, tmp_path) == 4
     (name,) = members.keys() - {"fitscope.db"}
     assert (tmp_path / "new" / name).read_bytes() == members[name]
     assert "lacks" not in caplog.text
@@ -141,11 +141,11 @@ def test_a_cell_that_is_not_json_stops_a_restore_and_a_good_one_can_follow(membe
         connection.executescript("UPDATE epochs SET details = '{oops'")
     with pytest.raises(FitscopeError, match=r"again\.zip .* is not JSON"):
         restore(members | {"fitscope.db": path.read_bytes()}, tmp_path)
-    assert restore(members, tmp_path) == 3
+    assert restore(members, tmp_path) == 4
 
 
 def test_both_commands_say_when_stored_files_are_missing(members, tmp_path, caplog):
-    assert restore({"fitscope.db": members["fitscope.db"]}, tmp_path) == 3
+    assert restore({"fitscope.db": members["fitscope.db"]}, tmp_path) == 4
     assert "again.zip lacks 1 of" in caplog.text
     back_up(Settings(home=tmp_path / "new"), tmp_path / "backup.zip")
     assert "new lacks 1 of" in caplog.text

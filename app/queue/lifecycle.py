@@ -167,12 +167,11 @@ def _refresh_job(context: Context, session: Session, job_id: str) -> None:
         tuning.follow_up(session, job)
     query = select(RunRow.status, RunRow.error_kind).where(RunRow.job_id == job_id).distinct()
     outcomes = [(status, kind) for status, kind in session.execute(query)]
-    if outcomes and (job.result or {}).get("is_refused"):
-        outcomes = [("failed", None)]
+    is_refused = bool(job.result and job.result.get("is_refused"))
     if not outcomes:
         session.delete(job)
         context.hub.announce(session, "job", job_id=job_id, status="deleted")
-    elif (status := job_status(outcomes, job.kind)) != job.status:
+    elif (status := job_status(outcomes, job.kind, is_refused=is_refused)) != job.status:
         has_ended, job.status = job.status in ACTIVE and status not in ACTIVE, status
         if has_ended:
             due.note_end_of_job(context, session, job)

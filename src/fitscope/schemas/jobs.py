@@ -16,8 +16,12 @@ from fitscope.schemas.tuning import TuneResult
 JobResult = LatencyResult | ProveResult | TuneResult
 
 
-def job_status(runs: Iterable[tuple[str, str | None]], kind: str = "train") -> Status:
-    """From each run's status and kind of error."""
+def job_status(
+    runs: Iterable[tuple[str, str | None]], kind: str = "train", *, is_refused: bool = False
+) -> Status:
+    """From each run's status and kind of error. `is_refused` is a tuning's."""
+    if is_refused:
+        return "failed"
     outcomes = set(runs)
     statuses = {status for status, _ in outcomes}
     if statuses == {"queued"}:

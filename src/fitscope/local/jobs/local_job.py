@@ -154,7 +154,8 @@ class LocalJob:
 
     def to_job(self, *, is_cut_short: bool, result: JobResult | None = None) -> WholeJob:
         outcomes = ((run.status, run.error_kind) for run in self.runs)
-        status = "cancelled" if is_cut_short else job_status(outcomes, self.request.kind)
+        is_refused = isinstance(result, TuneResult) and result.is_refused
+        status = job_status(outcomes, self.request.kind, is_refused=is_refused)
         tunings = {self.id: result} if isinstance(result, TuneResult) else {}
         job = WholeJob(
             id=self.id,
@@ -164,7 +165,7 @@ class LocalJob:
             tags=self.request.tags,
             note=self.request.note,
             workload=self.script_name,
-            status="failed" if any(each.is_refused for each in tunings.values()) else status,
+            status="cancelled" if is_cut_short and not is_refused else status,
             request=self._recorded_request(),
             created_at=self.runs[0].created_at,
             started_at=self.runs[0].started_at,

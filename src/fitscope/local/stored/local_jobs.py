@@ -20,12 +20,13 @@ def assemble_job(members: Sequence[LocalRun]) -> WholeJob:
     runs, plan = [each.run for each in members], members[0].begin.plan
     assert plan
     first, ended = runs[0], [run for run in runs if run.status not in ACTIVE]
+    outcomes = [(run.status, run.error_kind) for run in runs]
     job = WholeJob(
         **first.model_dump(include={"source", "name", "tags", "note", "created_at", "started_at"}),
         id=plan.job_id,
         kind=plan.job_kind,
         workload=first.script or first.name,
-        status=job_status(((run.status, run.error_kind) for run in runs), plan.job_kind),
+        status=job_status(outcomes, plan.job_kind),
         request=plan.request,
         ended_at=max(run.ended_at or 0 for run in runs) if len(ended) == len(runs) else None,
         runs_done=len(ended),
@@ -41,9 +42,8 @@ def assemble_job(members: Sequence[LocalRun]) -> WholeJob:
         job.result, job.fraction_done = conclude(runs, job.request), fraction_timed(runs)
     elif job.kind in ("tune", "prove"):
         job.result = (proving.advance if job.kind == "prove" else tuning.advance)(ended)[0]
-    if getattr(job.result, "is_refused", False):
-        job.status = "failed"
     if isinstance(job.result, TuneResult):
+        job.status = job_status(outcomes, job.kind, is_refused=job.result.is_refused)
         job.comparison = compare(runs, tunings={job.id: job.result})
     job.answer = answer_job(job, job.comparison)
     return job

@@ -19,10 +19,52 @@ api_keys:
 - SECRET
 private_key: |
   SECRET
-  SECRET: SECRET
+  abc/SECRET==
 model:
   depth: 50
-""".replace("  SECRET: SECRET", "  abc/SECRET=="),
+""",
+    "b.yaml": """\
+lr: 0.001
+credentials:  # for the database
+  user: SECRET
+
+  host: SECRET
+auth: &shared
+  user: SECRET
+private_key: |  # PEM
+  SECRET
+password: folded
+  SECRET
+# credentials:
+#   user: SECRET
+env:
+  - name: API_KEY
+    value: SECRET
+db: {host: a, password: my SECRET, port: 1}
+password_prod: SECRET
+webhook_url: https://chat.example.com/SECRET
+model:
+  depth: 50
+""",
+    "c.json": """{"lr": 0.001, "credentials": {"user": "SECRET]"}, "api_keys": ["SECRET"],
+"passcode": 7654321, "auth":
+{
+"user": "SECRET"
+},
+"model": {"depth": 50}}""",
+    "b.toml": '''\
+lr = 0.001
+api_keys = [
+"SECRET",
+]
+secret = """SECRET
+SECRET"""
+[credentials.db]  # shared
+user = "SECRET"
+[model]
+depth = 50
+''',
+    "b.ini": "[DEFAULT]\nlr = 0.001\npassword = 'a'SECRET\n  SECRET\n[model]\ndepth: 50\n",
     "a.json": """{
   "lr": 0.001,
   "token": "SECRET",
@@ -66,3 +108,8 @@ def test_a_config_without_secrets_is_unchanged():
 def test_aliases_cannot_swell_a_config():
     levels = "".join(f"l{n}: &l{n} [*l{n - 1}, *l{n - 1}, *l{n - 1}]\n" for n in range(1, 40))
     assert len(flatten("a.yaml", f"l0: &l0 [x]\n{levels}")) == 1000
+
+
+def test_the_keys_beside_a_masked_one_in_a_list_stay():
+    masked = hide_in_config("sources:\n  - credentials:\n      user: a\n    weight: 0.5\n")
+    assert flatten("a.yaml", masked)["sources.0.weight"] == "0.5"

@@ -15,7 +15,7 @@ _SURE = re.compile(
     r"|(?:api|access|secret|private|licen[cs]e|encryption|signing|account|subscription|auth"
     r"|service|wandb|kaggle|openai|aws) ?key(?: id)?"
     r"|(?:api|access|auth|refresh|session|bearer|hf|hub|bot|github|gitlab|slack) ?token"
-    r"|fitscope notify)$"
+    r"|secret id|webhook(?: url)?|fitscope notify)$"
 )
 _MAYBE = re.compile(r"\b(?:key|token|pass|pwd?|auth|credentials?|creds|cookie)$")
 # A training has many keys, tokens and passes of its own.
@@ -61,7 +61,7 @@ _SHAPES = [
         r"wandb login (?:--\w+ )?(\w{40,})",
         r"hooks\.slack\.com/services/([\w/]{20,})",
         r"/api/webhooks/\d+/([\w-]{20,})",
-        r"/bot(\d+:[\w-]{30,})",
+        r"(?:/bot|tgram://)(\d+:[\w-]{30,})",
         r"PRIVATE KEY-----(?:\s|\\n)*+((?:[\w+/=]{16,}+(?:\s|\\n)*+)*[\w+/=]++)",
         r"(?<![\w-])(fst_[\w-]{20,}|hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}"
         r"|github_pat_\w{30,}|glpat-[\w-]{20,}|sk-(?=[\w-]{0,60}[A-Z])[\w-]{20,}"

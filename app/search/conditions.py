@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, or_, select
 
 from fitscope.app.store.tables import JobRow, RunRow
-from fitscope.runs.search_words import may_start_a_commit, query_words
+from fitscope.runs.search_words import is_setting, may_start_a_commit, query_words
 
 
 def found_by(table: type[JobRow | RunRow], query: str) -> list[ColumnElement[bool]]:
@@ -15,9 +15,12 @@ def found_by(table: type[JobRow | RunRow], query: str) -> list[ColumnElement[boo
 
 
 def _has(word: str) -> ColumnElement[bool]:
+    text, part = RunRow.search_text.expression, word
+    if is_setting(word):
+        text, part = text + " ", f"{word} "
     jobs = select(JobRow.id).where(JobRow.search_text.contains(word, autoescape=True))
     places = [
-        RunRow.search_text.contains(word, autoescape=True),
+        text.contains(part, autoescape=True),
         RunRow.job_id.in_(jobs.correlate(None)),
     ]
     if may_start_a_commit(word):

@@ -41,6 +41,11 @@ def query_words(query: str) -> list[str]:
     return query.casefold().split()
 
 
+def is_setting(word: str) -> bool:
+    """Its value must end where the word does, or `epochs=1` would find `epochs=10`."""
+    return "=" in word[1:-1]
+
+
 def may_start_a_commit(word: str) -> bool:
     return bool(_START_OF_COMMIT.fullmatch(word))
 
@@ -48,6 +53,7 @@ def may_start_a_commit(word: str) -> bool:
 def is_found_by(run: Run, query: str) -> bool:
     words, commit = search_words(run), run.origin.commit or ""
     return all(
-        word in words or (may_start_a_commit(word) and commit.startswith(word))
+        word + " " * is_setting(word) in f"{words} "
+        or (may_start_a_commit(word) and commit.startswith(word))
         for word in query_words(query)
     )

@@ -50,7 +50,7 @@ def test_a_run_is_found_by_all_that_is_known_of_it(site):
     ]
     queries += ["90817", "night", "--lr 0.003", "base.yaml", "kind=resnet", "paper 3f2a9c1"]
     assert {query: found(site, query) for query in queries} == {each: [run_id] for each in queries}
-    assert found(site, "c0ffee") == found(site, "paper other") == []
+    assert found(site, "c0ffee") == found(site, "paper other") == found(site, "kind=res") == []
     run = site.get(f"/runs/{run_id}")
     assert {name: run[name] for name in labels} == labels
     assert run["origin"] == {name: values[name] for name in values if name != "command"}

@@ -31,3 +31,7 @@ def test_clones_of_one_repository_are_one_project(tmp_path):
 
 def test_a_built_in_has_no_project():
     assert describe_origin(workloads.__file__) == {}
+
+
+def test_a_folder_that_any_project_has_does_not_name_it(tmp_path):
+    assert describe_origin(tmp_path / "cats/src/scripts/train.py")["project"] == "cats"

@@ -14,6 +14,7 @@ from typing import Any
 # The scheme, and a user name or a token, differ between clones of one repository.
 _ACCESS = re.compile(r"^(\w[\w+.-]*://)?([^/]*@)?|(\.git)?/*$")
 _GIT_SECONDS = 2
+_IN_ANY_PROJECT = ("src", "scripts", "bin", "tools", "notebooks")
 _BUILT_INS = Path(__file__).resolve().parents[1] / "workloads"
 
 
@@ -28,11 +29,12 @@ def describe_origin(script: str | Path | None) -> dict[str, Any]:
 
 
 def describe_folder(folder: Path) -> dict[str, Any]:
-    """Only the folder's own name is readable: the id is a digest."""
+    """Only one folder's name is readable: the id is a digest."""
     root = next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
     place = (root and _place_in_repository(root, folder)) or str(folder)
     digest = hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
-    project = {"project": folder.name or str(folder), "project_id": digest}
+    name = next(each.name for each in (folder, *folder.parents) if each.name not in _IN_ANY_PROJECT)
+    project = {"project": name or str(folder), "project_id": digest}
     return project | (_state_of_repository(root) if root else {})
 
 

@@ -59,7 +59,7 @@ class Origin(Record):
     """Where a run comes from. What does not apply, or is not known, is null."""
 
     project: _Fact = None
-    """The name of the script's folder."""
+    """The name of the script's folder, or of the one above a folder such as `src`."""
     commit: _Fact = None
     branch: _Fact = None
     dirty: bool | None = None

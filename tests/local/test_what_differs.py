@@ -96,3 +96,41 @@ def test_commits_config_keys_and_source_are_shown(desk, tmp_path):
     assert change["diff"].endswith("b/pipeline/loader.py\n@@ -1 +1 @@\n-WORKERS = 1\n+WORKERS = 4")
     page = lab.http.get("/compare", params={"id": ids}).text
     assert '<span class="added">+WORKERS = 4</span>' in page
+
+
+def test_watching_for_configs_keeps_no_data_and_never_raises_into_the_script(desk):
+    names = ["configs/a.json", "hparams.json", "run1.json"]
+    data = ["confidential/a.json", "confusion.json", "experiments/a/patients/b.json", "1.json"]
+    for name in names + data:
+        desk.write("{}", name)
+    desk.write(
+        f"""
+        import io, os, sys
+        class Descriptor:  # as NumPy's integers are
+            def __index__(self): return os.open(__file__, os.O_RDONLY)
+        io.FileIO(Descriptor()).close()
+        sys.audit("open", "a library's own event")
+        for name in {names + data}:
+            open(name).close()
+        """
+    )
+    desk.run("train.py", "--from=./run1.json")
+    assert desk.recorded["status"] == "succeeded"
+    assert [each["file"] for each in desk.recorded["configs"]] == names
+
+
+def test_a_script_gives_the_labels_that_its_command_did_not(desk):
+    desk.write(
+        """
+        import fitscope
+        for name in ("first", "second"):
+            with fitscope.record(name, tags=["inner", name], note=name):
+                pass
+        """
+    )
+    tags = ["inner", "first", "second"]
+    desk.run("train.py")
+    assert [desk.recorded[each] for each in ("name", "tags", "note")] == ["first", tags, "first"]
+    desk.run("--name", "mine", "--tag", "outer", "--note", "Mine.", "train.py")
+    labels = [desk.recorded[each] for each in ("name", "tags", "note")]
+    assert labels == ["mine", ["outer", *tags], "Mine."]

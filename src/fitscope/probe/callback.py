@@ -66,7 +66,7 @@ def _joined(declared: type[Callback], keras_callback: type) -> type:
     def on_train_begin(callback: Callback, *args: Any, **kwargs: Any) -> Any:
         session = Session.current  # it records every fit already
         labels = callback.name, callback.tags, callback.note
-        callback.run_id = record_calling_fit(*labels) if session is None else session.run_id
+        callback.run_id = record_calling_fit(*labels) if session is None else session.join(*labels)
         return inherited(callback, *args, **kwargs)
 
     bases = (declared,) if issubclass(declared, keras_callback) else (declared, keras_callback)

@@ -97,6 +97,7 @@ class Recording:
 @contextlib.contextmanager
 def _session(name: Any, tags: Any, note: Any) -> Iterator[Session]:
     if Session.current is not None:
+        Session.current.join(name, tags, note)
         yield Session.current
         return
     end_abandoned_fits()

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from fitscope.probe.lines.sampler import ScriptSampler
 from fitscope.probe.monkeypatch import ClassPatches
+from fitscope.probe.outbox.labels import fit_labels
 from fitscope.probe.overrides.requested import Overrides
 from fitscope.probe.reporting.reporter import Reporter
 from fitscope.probe.training.calls import CallCounter
@@ -65,6 +66,13 @@ class Session:
             timer, self.reporter, self._patches, self.losses, lambda: fits.is_in_fit
         )
         fits.is_inside_loop = lambda: self.is_in_marked_loop or timer.holds(sys._getframe())
+
+    def join(self, name: Any, tags: Any, note: Any) -> str | None:
+        """For a `Callback` or `record` within this run. Returns the run's id."""
+        with self.reporter.guard("The script's labels were not kept"):
+            if labels := fit_labels(name, tags, note, self.reporter.notice):
+                self.reporter.write("labels", labels=labels, by_script=True)
+        return self.run_id
 
     def report_error(self, error: BaseException) -> int:
         """For the script's uncaught exception. Returns the exit code."""

@@ -128,10 +128,12 @@ class LoggedEvent(_Event):
 
 
 class LabelsEvent(_Event):
-    """Added to a local run that was labelled before any server had it."""
+    """From a local run's own script, or from `fitscope label` before any server had the run."""
 
     type: Literal["labels"]
     labels: Labels
+    by_script: bool = False
+    """Then its tags are added, and its name and note replace none."""
 
     @field_serializer("labels")
     def _only_those_given(self, labels: Labels) -> dict[str, object]:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from fitscope.hardware.metrics import known_columns
 from fitscope.masking.secrets import Secrets
-from fitscope.probe.outbox.labels import LONGEST_NAME
+from fitscope.probe.outbox.labels import LONGEST_NAME, MOST_TAGS, split_tags
 from fitscope.recording import events
 from fitscope.recording.evidence import Evidence
 from fitscope.recording.labels import Origin
@@ -81,8 +81,7 @@ class RunState:
                 origin = Origin.of_environment(event.values).model_dump(include={*event.values})
                 self.fields["origin"] = self.fields.get("origin", {}) | origin
             case events.LabelsEvent():
-                usual_name = self.fields.get("script") or self.fields["name"]
-                self.fields |= event.labels.as_changes(usual_name)
+                self._label(event)
             case events.BuildEvent():
                 headline.build = events.Build(**event.model_dump())
             case events.LoggedEvent():
@@ -123,6 +122,18 @@ class RunState:
                 details.notices = [*details.notices, event.message][:_MOST_NOTICES]
             case events.EndEvent():
                 self.fields |= closing_fields(event)
+
+    def _label(self, event: events.LabelsEvent) -> None:
+        fields = self.fields
+        usual_name = fields.get("script") or fields["name"]
+        changes = event.labels.as_changes(usual_name)
+        if not event.by_script:
+            fields |= changes
+        elif not fields.get("job_id"):  # A job's runs have its labels.
+            if fields["name"] == usual_name:
+                fields["name"] = changes.get("name", usual_name)
+            fields["tags"] = split_tags([*fields["tags"], *event.labels.tags])[:MOST_TAGS]
+            fields["note"] = fields["note"] or event.labels.note
 
     def _find_device(self, weights: str | None) -> None:
         """From where its weights sit. A run that has used a GPU stays a GPU run."""

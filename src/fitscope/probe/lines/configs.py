@@ -16,7 +16,10 @@ LARGEST_BYTES = 32_000
 MOST_FILES = 20
 _MOST_CONSIDERED = 1000
 """A data set can have a JSON file for each sample."""
-_OF_SETTINGS = re.compile(r"conf|cfg|param|setting|option|args|experiment", re.IGNORECASE)
+_OF_SETTINGS = re.compile(
+    r"(conf|cfg|config(uration)?|param(eter)?|setting|option|args|experiment)s?(?![a-z])",
+    re.IGNORECASE,
+)
 _OF_SECRETS = re.compile(
     r"secret|credential|creds|passw|service.?account|kaggle\.json|(?<![a-z])(tokens?|keys?|auth)(?![a-z])",
     re.IGNORECASE,
@@ -29,7 +32,7 @@ class ConfigWatch:
     def __init__(self, reporter: Reporter, script: str | None, arguments: list[str]) -> None:
         self._reporter = reporter
         self._folder = os.path.dirname(_real(script)) if script else os.getcwd()
-        self._arguments = " ".join(arguments)
+        self._named = {os.path.basename(each.rpartition("=")[2]) for each in arguments}
         self._considered: set[str] = set()
         self._kept = 0
         sys.addaudithook(self._hear)
@@ -37,12 +40,11 @@ class ConfigWatch:
     def _hear(self, event: str, details: tuple[Any, ...]) -> None:
         if event != "open" or self._kept >= MOST_FILES or len(self._considered) > _MOST_CONSIDERED:
             return
-        file, _, flags = details
-        if isinstance(file, int) or not os.fsdecode(file).lower().endswith(CONFIG_SUFFIXES):
-            return
         try:
-            self._consider(os.fsdecode(file), is_only_read=flags & os.O_ACCMODE == os.O_RDONLY)
-        except (OSError, ValueError):  # the script's own `open` will say what is wrong
+            file, _, flags = details
+            if (path := os.fsdecode(file)).lower().endswith(CONFIG_SUFFIXES):
+                self._consider(path, is_only_read=flags & os.O_ACCMODE == os.O_RDONLY)
+        except Exception:  # It would be raised from the script's own `open`.
             return
 
     def _consider(self, path: str, *, is_only_read: bool) -> None:
@@ -63,8 +65,8 @@ class ConfigWatch:
         if _OF_SECRETS.search(name) or not is_users_config(path, self._folder):
             return False
         # JSON is as often data, which may be private, so its name must say otherwise.
-        is_json = base.lower().endswith(".json")
-        return not is_json or bool(_OF_SETTINGS.search(name)) or base in self._arguments
+        is_json, near = base.lower().endswith(".json"), "/".join(name.split("/")[-2:])
+        return not is_json or bool(_OF_SETTINGS.search(near)) or base in self._named
 
 
 def _real(path: str) -> str:

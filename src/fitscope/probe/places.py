@@ -14,6 +14,8 @@ from fitscope.probe.internals.tensorflow_runtime import AUTOGRAPH_PREFIX
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 _STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
 _PROBE = os.path.dirname(os.path.realpath(__file__))
+# In a checkout it is a link to a folder outside the package. Its `__main__` starts a queued run.
+_WORKER = os.path.realpath(os.path.join(_PROBE, os.pardir, "worker"))
 # These may be source checkouts.
 _LIBRARIES = ("keras.", "tf_keras.", "tensorflow.", "jax.", "torch.", "fitscope.")
 _MOST_NAMED_FILES = 1000
@@ -87,7 +89,8 @@ def _user_path(filename: str, module: str, script: str | None) -> str | None:
         return filename if module == "__main__" else None
     path = os.path.realpath(filename)
     folder, name = os.path.split(path)
-    if module.startswith(_LIBRARIES) or name.startswith(AUTOGRAPH_PREFIX) or _is_in(path, _PROBE):
+    is_fitscopes = _is_in(path, _PROBE) or _is_in(path, _WORKER)
+    if module.startswith(_LIBRARIES) or name.startswith(AUTOGRAPH_PREFIX) or is_fitscopes:
         return None
     home = os.path.dirname(os.path.realpath(script)) if script else None
     # The script itself may be installed, as the built-in workloads are.

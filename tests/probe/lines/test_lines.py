@@ -6,8 +6,9 @@ import pytest
 
 from fitscope.probe.lines.stacks import Stack
 from fitscope.probe.lines.tally import MOST_STACKS, Tally
-from fitscope.probe.places import Place
+from fitscope.probe.places import Place, user_path
 from fitscope.recording.script_profile import ScriptProfile
+from fitscope.worker.process import headless_plots
 from tests.probe.harness import boot_without_packages
 
 SPIN = """import time
@@ -113,3 +114,7 @@ def test_a_package_installed_to_any_folder_is_a_library(tmp_path, tmp_path_facto
     outcome = boot_without_packages(tmp_path, source)
     assert profile_of(outcome).lines[0].library == "spinner.spin"
     assert [each.file for each in outcome.of("source")] == ["train.py"]
+
+
+def test_what_starts_a_queued_run_is_not_the_users_code():
+    assert user_path(headless_plots.__file__, "__main__") is None

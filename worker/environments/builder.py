@@ -26,6 +26,7 @@ PATH_VARIABLE = "FITSCOPE_PROJECT_PATH"
 _ADD_PROJECT = (
     f"import os, sys; sys.path += filter(None, os.getenv({PATH_VARIABLE!r}, '').split(os.pathsep))"
 )
+_FITSCOPE = ("fitscope", "fitscope-skinny")
 _BACKENDS = ("tensorflow", "jax", "torch")
 # How the name of a package of GPU libraries starts, and the requirement that brings it.
 _FOR_GPUS = {
@@ -73,7 +74,8 @@ class _Build:
             print("Those versions differ from the worker's, so none of its packages will be used.")
             self._install(packages)
         lines = [f"import site; site.addsitedir({each!a})" for each in plan.package_folders]
-        paths = [*(lines if is_on_top else []), _ADD_PROJECT]
+        # The project first, since the worker may have an older copy of its package.
+        paths = [_ADD_PROJECT, *(lines if is_on_top else [])]
         (packages / "~fitscope.pth").write_text("\n".join(paths))
         if is_on_top and not (_by_name([str(packages)]) or plan.has_own_packages):
             print("The worker's own environment has all of them.")
@@ -88,7 +90,7 @@ class _Build:
         os.chdir(copy / self._plan.folder)
         # A run imports these from its own folder and from the worker, never from an index.
         excluded = self._scratch / "excluded.txt"
-        excluded.write_text("\n".join(["fitscope", *self._plan.own_names]), encoding="utf-8")
+        excluded.write_text("\n".join([*_FITSCOPE, *self._plan.own_names]), encoding="utf-8")
         self._arguments += ["--excludes", os.path.relpath(excluded)]  # Older uv splits at spaces.
 
     def _keep_to_the_lock(self) -> None:

@@ -24,6 +24,7 @@ _ARCHIVES = (".whl", ".tar.gz", ".zip")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _INCLUDE = re.compile(r"(?:-[rc]\s*|--(?:requirement|constraint)[\s=]+)(.+)")
 _INDEX = re.compile(r"(?:-[fi]\s*|--(?:find-links|index-url|extra-index-url)[\s=]+)(.+)")
+_EDITABLE_CLONE = re.compile(r"(?:-e\s*|--editable[\s=]+)(git\+\S+?[#&]egg=([\w.-]+)\S*)")
 _PATH = re.compile(
     r"(?P<editable>-e\s*|--editable[\s=]+)?(?:[\w.\[\],-]+\s*@\s*)?(?:file:(?://)?)?"
     r"(?:\$\{PROJECT_ROOT\}/)?(?P<path>[^\[;#]+?)(?:#egg=[\w.-]+)?\s*+(?:\[(?P<extras>[^\]]*)\])?"
@@ -78,16 +79,18 @@ class _Reader:
         found, folder = self._found, self._folder
         settings = self._read_pyproject(folder)
         project, tools = _table(settings, "project"), _table(settings, "tool")
+        is_package = bool(_table(tools, "uv").get("package", "build-system" in settings))
         if (folder / _LIST).is_file():
             found.source = self._name(folder / _LIST)
             found.arguments += ["-r", _LIST]
             self._read_list(folder / _LIST)
+            if is_package:
+                self._note_package(folder, settings)
         elif project or _table(tools, "poetry"):
             found.source = self._name(folder / _PYPROJECT)
             found.is_locked = (folder / _LOCK).is_file()
             self._add_content(folder / _LOCK)
-            is_package = _table(tools, "uv").get("package", "build-system" in settings)
-            self._add_own(folder, [], is_package=bool(is_package))
+            self._add_own(folder, [], is_package=is_package)
         else:
             return None
         found.python = _read_specifier(project.get("requires-python", ""))
@@ -105,8 +108,18 @@ class _Reader:
             raise SetupError(f"{self._found.source} includes more than {_MOST_LISTS} files.")
         self._lists[name] = text = self._read_text(file)
         lines = re.sub(r"\\\n", "", text).split("\n")
-        kept = [each for each in lines if self._take(_COMMENT.sub("", each).strip(), file)]
+        lines = [self._pin_clone(_COMMENT.sub("", each).strip()) for each in lines]
+        kept = [each for each in lines if self._take(each, file)]
         self._found.texts[name] = "\n".join(kept)
+
+    def _pin_clone(self, line: str) -> str:
+        """`pip freeze` names an editable checkout by its git URL, in a form that uv refuses."""
+        if not (clone := _EDITABLE_CLONE.fullmatch(line)):
+            return line
+        url, name = clone.groups()
+        marks = (f"{place}/{name.replace('-', '_')}/__init__.py" for place in (".", "src"))
+        is_own = any((self._folder / each).is_file() for each in marks)
+        return "" if is_own else f"{name} @ {url}"
 
     def _take(self, line: str, file: Path) -> bool:
         """Follows what the line refers to. Returns whether uv is to see it."""
@@ -134,10 +147,9 @@ class _Reader:
         """Only what it depends on is installed."""
         settings = self._read_pyproject(folder)
         project = _table(settings, "project")
-        about = project or _table(_table(settings, "tool"), "poetry")
         if is_package:
-            name, version = about.get("name"), about.get("version", "0")
-            self._found.own_packages.append(OwnPackage(folder, name and str(name), str(version)))
+            self._note_package(folder, settings)
+        about = _about(settings)
         file = folder / (_PYPROJECT if about or not (folder / "setup.py").exists() else "setup.py")
         if not file.is_file():
             raise SetupError(
@@ -147,7 +159,7 @@ class _Reader:
         self._found.arguments += ["-r", os.path.join(".", os.path.relpath(file, self._folder))]
         self._found.arguments += [f"--extra={extra}" for extra in extras]
         listed = [project.get(key) for key in _OF_A_BUILD]
-        self._inputs[self._name(file)] = [*listed, is_package, _table(settings, "tool").get("uv")]
+        self._inputs[self._name(file)] = [*listed, _table(settings, "tool").get("uv")]
         self._add_paths_among(folder, listed[:2])
         if not project or "dependencies" in str(project.get("dynamic")):  # Its build tool knows.
             self._inputs[f"{self._name(file)} in full"] = settings
@@ -157,6 +169,12 @@ class _Reader:
             for pattern in ("setup.py", "setup.cfg", "*requirements*"):
                 for path in folder.glob(pattern):
                     self._add_content(path)
+
+    def _note_package(self, folder: Path, settings: Table) -> None:
+        name, version = _about(settings).get("name"), _about(settings).get("version", "0")
+        name = name and "-".join(re.findall(r"[A-Za-z\d]+", str(name)))  # Poetry allowed spaces.
+        self._found.own_packages.append(OwnPackage(folder, name, str(version)))
+        self._inputs[f"{self._name(folder)} as a package"] = name
 
     def _add_paths_among(self, folder: Path, settings: object) -> None:
         """The wheels and the other packages in the project that a pyproject.toml names."""
@@ -201,6 +219,10 @@ class _Reader:
 
 def _table(parent: Table, key: str) -> Table:
     return value if isinstance(value := parent.get(key), dict) else {}
+
+
+def _about(settings: Table) -> Table:
+    return _table(settings, "project") or _table(_table(settings, "tool"), "poetry")
 
 
 def _strings(value: object, key: str = "") -> Iterator[tuple[str, str]]:

@@ -46,7 +46,7 @@ def test_a_package_that_the_worker_lacks_is_added_to_its_own_and_kept(bench):
 
 def test_what_the_worker_has_needs_no_index(bench, monkeypatch):
     monkeypatch.delenv("UV_FIND_LINKS")
-    frozen = "# é\r\nKeras==3.0\r\nplots\r\nfitscope\r\n".encode("utf-16")
+    frozen = "# é\r\nKeras==3.0\r\nplots\r\nfitscope\r\nfitscope-skinny\r\n".encode("utf-16")
     assert bench.provide({"requirements.txt": frozen}).environment is None
 
 
@@ -76,6 +76,19 @@ def test_the_projects_own_package_is_imported_from_each_runs_copy(bench):
     edited = {"src/mine.py": "N = 2", "pyproject.toml": PACKAGE.replace("1.5", "1.6")}
     again = bench.provide(files | edited)
     assert (again.ask(ask), again.is_reused) == ("2 1.6", True)
+
+
+@pytest.mark.parametrize(
+    "line", ["", "plots==1.5", "-e git+http://127.0.0.1:9/a.git@1#egg=plots", "-e ."]
+)
+def test_the_projects_package_wins_over_the_workers_copy_of_it(bench, line):
+    files = {
+        "requirements.txt": f"{line}\n-e git+http://127.0.0.1:9/b.git@1#egg=fitscope",
+        "pyproject.toml": PACKAGE.replace("mine", "plots"),
+        "src/plots/__init__.py": "VERSION = 'submitted'",
+    }
+    ask = "import plots, importlib.metadata as m; print(plots.VERSION, m.version('plots'))"
+    assert bench.provide(files).ask(ask) == "submitted 1.5"
 
 
 def test_a_lock_file_sets_the_versions(bench):

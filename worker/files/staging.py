@@ -13,6 +13,7 @@ from fitscope.connection import Connection, refusal
 from fitscope.journal.outcome import Outcome
 from fitscope.recording.overrides import Constant, Overrides
 from fitscope.recording.protocol import Assignment
+from fitscope.worker.files.project_imports import describe_imports
 from fitscope.worker.files.revisions.sides import RevisionCopy, Sides
 from fitscope.worker.files.run_folder import RunFolder
 from fitscope.worker.process.launcher import JobEnvironment
@@ -54,6 +55,7 @@ class Staged:
     environment: JobEnvironment | None = None
     """None is the worker's own."""
     data_folder: str | None = None
+    is_project: bool = False
     is_in_place: bool = False
     """True when a queued script runs where it lies. The run then asks git, since it is confined."""
 
@@ -93,6 +95,10 @@ class Staged:
             "pin_device": True,
             "describe_origin": self.is_in_place,
         }
+        if self.is_project:
+            spec |= describe_imports(
+                self.folder, self.script, source_of(self.script, self.notebook)
+            )
         spec |= self.revision.for_probe() if self.revision else {}
         spec |= self.notebook.for_probe(self.script) if self.notebook else {}
         return spec | self._tuning.spec if self._tuning else spec
@@ -133,7 +139,7 @@ class Stager:
                 staged.script = work / project.find_entry(assignment.entry or "")
                 project.unpack(work, self._check_in)
             upload.unlink()
-            staged.needs_fresh_start = True
+            staged.is_project = staged.needs_fresh_start = True
         elif assignment.kind == "model":
             self._stage_model(staged, upload, assignment.data)
         else:

@@ -118,3 +118,27 @@ def test_a_build_is_shown_cancelled_and_kept_out_of_the_runs_time(machine_with, 
             assert (job.status, sum(each.attempt for each in job.runs)) == ("failed", 1)
             assert {each.error_kind for each in job.runs} == {"setup_failed"}
             assert "you require absent" in run.error
+
+
+def test_an_entry_imports_its_project_as_when_installed_or_started_as_a_module(tmp_path):
+    python = make_python(tmp_path / "own", tmp_path / "index")
+    spawns = (
+        "from .models import N\nimport multiprocessing as m\ndef get(): return N\n"
+        "if __name__ == '__main__':\n    with m.get_context('spawn').Pool(1) as pool:\n"
+        "        print(pool.apply(get))"
+    )
+    entries = {
+        "src/pkg/by_name.py": "from pkg.models import N; print(N)",
+        "src/pkg/beside.py": "from models import N; print(N)",
+        "src/pkg/__main__.py": "\ufefffrom . import models; print(models.N)",
+        "src/pkg/deep/train.py": "from ..models import N; print(N)",
+        "src/pkg/spawns.py": spawns,
+        "scripts/train.py": "import helpers, pkg.models; print(pkg.models.N)",
+    }
+    files = entries | {"src/pkg/__init__.py": "", "src/pkg/models.py": "N = 7", "helpers.py": ""}
+    (tmp_path / "server").mkdir()
+    server = Server(tmp_path / "server", {}, ["--python", python])
+    with server, fitscope.Client(server.url, server.token) as client:
+        for entry in entries:
+            _, run, said = run_project(client, tmp_path / "é a", files, entry=entry)
+            assert (run.error, said) == (None, ["7"]), entry

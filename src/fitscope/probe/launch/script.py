@@ -9,7 +9,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable, Mapping
-from importlib.machinery import BuiltinImporter, SourceFileLoader
+from importlib.machinery import BuiltinImporter, ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any, Optional, cast
 
@@ -52,7 +52,12 @@ def execute_as_main(spec: Mapping[str, Any], rewrite: Rewrite) -> None:
     vars(main).update(__file__=seen_at, __cached__=None, __loader__=loader)
     # The process that runs are forked from has `-P` for its own sake, and not for the script's.
     is_safe_by_proxy = bool(spec.get("is_forked")) and not os.environ.get("PYTHONSAFEPATH")
-    _look_first_in(os.path.dirname(os.path.realpath(path)), even_if_unsafe=is_safe_by_proxy)
+    first, name = spec.get("in_package") or (os.path.dirname(os.path.realpath(path)), None)
+    _look_first_in(first, even_if_unsafe=is_safe_by_proxy)
+    sys.path += [each for each in spec.get("also_import_from", ()) if each not in sys.path]
+    if name:
+        module_spec = ModuleSpec(name, loader, origin=location)
+        vars(main).update(__spec__=module_spec, __package__=module_spec.parent)
     exec(code, vars(main))
 
 

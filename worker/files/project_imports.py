@@ -15,8 +15,18 @@ def describe_imports(root: Path, entry: Path, source: bytes) -> dict[str, object
     top = folders[min(max(len(packages), dots), len(folders) - 1)]
     is_module = dots and top != entry.parent
     places = dict.fromkeys([entry.parent, top, root, root / "src"])
+    own = (top if packages else None, _installed_from(root))
     name = ".".join(entry.relative_to(top).with_suffix("").parts)
     return {
-        "also_import_from": [str(each.resolve()) for each in places if each.is_dir()],
+        "before_packages": [str(each.resolve()) for each in places if each in own],
+        "after_packages": [str(each.resolve()) for each in places if each.is_dir()],
         "in_package": [str(top.resolve()), name] if is_module else None,
     }
+
+
+def _installed_from(root: Path) -> Path | None:
+    """Where its packages are, if it can be installed. The environment may then have a copy."""
+    if not any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        return None
+    is_src_layout = any(root.glob("src/*/__init__.py")) and not (root / "src/__init__.py").exists()
+    return root / "src" if is_src_layout else root

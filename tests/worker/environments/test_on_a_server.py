@@ -134,8 +134,10 @@ def test_an_entry_imports_its_project_as_when_installed_or_started_as_a_module(t
         "src/pkg/deep/train.py": "from ..models import N; print(N)",
         "src/pkg/spawns.py": spawns,
         "scripts/train.py": "import helpers, pkg.models; print(pkg.models.N)",
+        "scripts/newer.py": "import plots; print(plots.VERSION)",  # The worker has an older one.
     }
     files = entries | {"src/pkg/__init__.py": "", "src/pkg/models.py": "N = 7", "helpers.py": ""}
+    files |= {"setup.py": "", "src/plots/__init__.py": "VERSION = 7"}
     (tmp_path / "server").mkdir()
     server = Server(tmp_path / "server", {}, ["--python", python])
     with server, fitscope.Client(server.url, server.token) as client:

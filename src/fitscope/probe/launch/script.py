@@ -54,7 +54,7 @@ def execute_as_main(spec: Mapping[str, Any], rewrite: Rewrite) -> None:
     is_safe_by_proxy = bool(spec.get("is_forked")) and not os.environ.get("PYTHONSAFEPATH")
     first, name = spec.get("in_package") or (os.path.dirname(os.path.realpath(path)), None)
     _look_first_in(first, even_if_unsafe=is_safe_by_proxy)
-    sys.path += [each for each in spec.get("also_import_from", ()) if each not in sys.path]
+    _also_look_in(spec.get("before_packages", []), spec.get("after_packages", []))
     if name:
         module_spec = ModuleSpec(name, loader, origin=location)
         vars(main).update(__spec__=module_spec, __package__=module_spec.parent)
@@ -77,6 +77,14 @@ def _look_first_in(folder: str, *, even_if_unsafe: bool = False) -> None:
     if even_if_unsafe or not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, folder)
         forget_modules_shadowed_in(folder)
+
+
+def _also_look_in(before: list[str], after: list[str]) -> None:
+    """Before and after the environment's packages. Neither hides the standard library."""
+    installed = (n for n, each in enumerate(sys.path) if each.endswith("-packages"))
+    place = next(installed, len(sys.path))
+    sys.path[place:place] = [each for each in before if each not in sys.path[:place]]
+    sys.path += [each for each in after if each not in sys.path]
 
 
 def _holds_modules(location: str) -> bool:

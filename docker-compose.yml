@@ -27,8 +27,10 @@ x-worker-environment: &worker-environment
   # One for both workers, so that a CPU run and a GPU run never share the machine.
   FITSCOPE_HOST_ID: ${FITSCOPE_HOST_ID:-docker}
   FITSCOPE_LOG_FORMAT: json
-  # Docker's default profile forbids the overlay, which leaves Landlock.
   FITSCOPE_HANG_SECONDS: ${FITSCOPE_HANG_SECONDS:-}
+  FITSCOPE_ENVIRONMENTS_GIGABYTES: ${FITSCOPE_ENVIRONMENTS_GIGABYTES:-}
+  UV_DEFAULT_INDEX: ${UV_DEFAULT_INDEX:-}
+  # Docker's default profile forbids the overlay, which leaves Landlock.
   FITSCOPE_CONFINEMENT: ${FITSCOPE_CONFINEMENT:-auto}
 
 services:

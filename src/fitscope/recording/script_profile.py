@@ -87,10 +87,13 @@ class ScriptProfile(LineSummary):
 
 Doing = Literal["step", "input", "validation", "callback", "predict", "tracing", "own_code"]
 """What the training's thread is doing. It does one of these at a time, or none."""
-Sign = Literal["fit", "loader", "mapped", "model", "eager", "eager_overhead", "gradient", "set_up"]
+Sign = Literal[
+    "fit", "loader", "mapped", "model", "eager", "eager_overhead", "gradient", "set_up", "backlog"
+]
 """These overlap with those. `loader` is a generator or PyDataset on any thread, and `mapped` is
 a `py_function` of tf.data. `model` is running the model or waiting for its batch, for any purpose.
-`set_up` is starting a call of the method that it names."""
+`set_up` is starting a call of the method that it names. `backlog` is waiting, at the end of an
+epoch, for steps that were queued."""
 
 
 class Activity(Record):

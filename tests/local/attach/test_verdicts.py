@@ -44,6 +44,7 @@ EAGER = stack(*FIT, f"{TRAINER}train_step", "keras/src/layers/layer:Layer.__call
 TRACING = stack("2:<module>", *COMPILED, f"{TF}/framework/func_graph:func_graph_from_py_func")
 ON_JAX = ("2:<module>", "keras/src/backend/jax/trainer:Trainer.fit")
 JAX_FETCH = "keras/src/backend/jax/trainer:JAXEpochIterator.__next__"
+BACKLOG = stack(*ON_JAX, "keras/src/callbacks/callback_list:CallbackList._flush_futures")
 OWN = stack("4:<module>")
 
 
@@ -100,6 +101,10 @@ INNOCENT = {
         [STEP],
         {"other": [LOADER] * 950, "device": "gpu", "load": {"gpu_percent": 97}},
     ),
+    "a loader that keeps ahead of JAX's queued steps": (
+        [stack(*ON_JAX), stack(*ON_JAX, JAX_FETCH, "7:load")] * 2 + [BACKLOG] * 3,
+        {},
+    ),
     "one validation": ([STEP] * 100 + [VALIDATION] * 900, {}),
     "one epoch's end": ([STEP] * 100 + [CALLBACK] * 900, {}),
     "the first trace": ([TRACING] * 500 + [STEP] * 500, {}),
@@ -127,6 +132,10 @@ def test_a_cause_is_found_with_its_share_of_the_watch(case):
 def test_nothing_is_claimed_without_evidence(case):
     run = watched(INNOCENT[case][0], **INNOCENT[case][1])
     assert (run.findings, run.diagnosis.state) == ([], "not_enough_evidence")
+
+
+def test_waiting_for_queued_steps_is_the_steps_time():
+    assert "the model's step 100%" in summarise(watched([BACKLOG])).to_text()
 
 
 def test_samples_that_failed_are_given_to_no_line():

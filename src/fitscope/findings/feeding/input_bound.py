@@ -194,7 +194,9 @@ def check_watch(case: WatchedProcess) -> Hit | None:
     least = _WATCHED_WAIT if loaders or (is_named and case.activities("fit")) else 1 / 2
     takes_turns = case.recurring("input") and case.activities("step")
     only_waits = case.activities("fit") and waited >= _FULL_LOADER * case.seconds
-    if only_waits or (takes_turns and waited >= least * working):
+    # Batches that were fetched while the device still had steps queued kept nothing waiting.
+    keeps_ahead = case.seconds_in("backlog") > _WATCHED_WAIT * working
+    if not keeps_ahead and (only_waits or (takes_turns and waited >= least * working)):
         return Hit(
             f"Training waits for its data for {SHARE} of the time",
             f"It was fetching batches for {case.of_watch(waited)}. {evidence}".strip(),

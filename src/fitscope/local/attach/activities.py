@@ -49,6 +49,7 @@ _LAYER_OR_OPTIMIZER = re.compile(
 _OPERATION = re.compile(r"tensorflow\.python\.(ops\.gen_\w+|eager\.execute):.*|(jax|torch)\..*")
 # Reading a step's result waits for the step.
 _RESULT = re.compile(r".*:(_?numpy|__array__|__float__|_value|_?pythonify_logs|sync_to_numpy\w*)")
+_BACKLOG = re.compile(_KERAS + r"src\.callbacks\.callback_list:_flush_futures")
 _FRAMEWORK = re.compile(r"(tensorflow|keras|tf_keras|jax|jaxlib|torch)\b.*")
 _CLASS_NAMES = {"tensorboard": "TensorBoard", "csv_logger": "CSVLogger"}
 
@@ -115,6 +116,8 @@ def _signs(calls: Sequence[Call], methods: list[tuple[int, str]]) -> Iterator[Na
     elif not _has(calls, _TRACING):
         if _runs_model(inner) or _has(inner, _FETCH):
             yield "model", None
+        if _has(inner, _BACKLOG):
+            yield "backlog", None
         if _has(inner, _EAGER):
             yield "gradient", None
         is_eager = _has(inner, _EAGER) or (not methods and _has(inner, _LAYER_OR_OPTIMIZER))
@@ -125,7 +128,7 @@ def _signs(calls: Sequence[Call], methods: list[tuple[int, str]]) -> Iterator[Na
 
 
 def _runs_model(calls: Sequence[Call]) -> bool:
-    signs = (_COMPILED, _STEP, _ON_BATCH, _EAGER, _LAYER_OR_OPTIMIZER)
+    signs = (_COMPILED, _STEP, _BACKLOG, _ON_BATCH, _EAGER, _LAYER_OR_OPTIMIZER)
     is_waiting = _has(calls, _CALLBACK_LIST) and _has(calls, _RESULT)
     # JAX's compiled functions have no Python frame of their own.
     caller = next((e for e in reversed(calls) if not (e.module or "").startswith("jax.")), None)

@@ -51,7 +51,8 @@ def _find_value(text: str, key: re.Match[str]) -> tuple[int, int]:
         bare = _IN_BRACKETS
     else:  # YAML need not indent a list.
         margin = re.escape(key["margin"].replace("-", " "))
-        bare = re.compile(rf".*(?:\n(?:[ \t]*+(?:#.*)?\n)*?{margin}(?:[ \t]++\S|- ).*)*")
+        gap = "" if "#" in margin else r"(?:[ \t]*+(?:#.*)?\n)*?"  # Blank lines and comments.
+        bare = re.compile(rf".*(?:\n{gap}{margin}(?:[ \t]++\S|- ).*)*")
     found = bare.match(text, start)
     assert found
     return found.span()

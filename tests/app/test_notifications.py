@@ -125,6 +125,17 @@ def test_a_hang_that_is_over_before_it_is_sent_is_not_told(lab, receiver, delive
 
 
 @on_one_database
+@pytest.mark.parametrize(("seconds_later", "severity"), [(1, "problem"), (60, "note")])
+def test_a_hang_that_ends_with_its_run_is_no_mere_stall(lab, seconds_later, severity):
+    attempt = begin_local(lab)
+    over = hang(is_over=True)
+    ended_at = over["hangs"][0]["since"] + HANG["seconds"] + seconds_later
+    attempt.send(over, {"type": "end", "time": ended_at, "status": "failed"})
+    findings = lab.get(f"/runs/{attempt.run_id}")["findings"]
+    assert [(each["id"], each["severity"]) for each in findings] == [("hang", severity)]
+
+
+@on_one_database
 def test_a_sweep_whose_trials_hang_tells_of_one(lab, receiver, deliver):
     lab.report()
     lab.submit(batch_sizes=[16, 64], repeats=1)

@@ -33,6 +33,7 @@ _CAUSES = {
 }
 _WAITING = "Find out what that line waits for, and give it a timeout."
 _WORKING = "Look there for a loop that never ends, or for work that has grown with the run."
+_DYING_SECONDS = 5
 
 RULE = Rule("hang")
 
@@ -94,8 +95,13 @@ def check_watch(case: WatchedProcess) -> Hit | None:
 
 
 def _open_hang(case: RecordedRun) -> Hang | None:
-    hangs = case.run.evidence.hangs
-    return hangs[-1] if hangs and not hangs[-1].is_over and case.run.status != "succeeded" else None
+    run = case.run
+    if not run.evidence.hangs or run.status == "succeeded":
+        return None
+    hang = run.evidence.hangs[-1]
+    # A loop that a timeout or Ctrl-C breaks off reports its progress once more.
+    is_the_end = run.ended_at and run.ended_at - hang.since - hang.seconds < _DYING_SECONDS
+    return hang if is_the_end or not hang.is_over else None
 
 
 def _when(hang: Hang) -> str:

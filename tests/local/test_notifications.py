@@ -138,3 +138,13 @@ def test_the_command_tests_each_destination(desk, receiver):
     assert (done.returncode, receiver.titles) == (1, ["A test from fitscope"])
     assert ["The test was sent" in line for line in done.stdout.splitlines()] == [False, True]
     assert SECRET not in done.stdout + done.stderr
+
+
+def test_a_configs_secret_is_masked_wherever_the_script_quotes_it(desk, receiver):
+    desk.write("db:\n  password: Tr0ub4dor3", "config.yaml")
+    desk.write("word = open('config.yaml').read().split()[-1]\nprint(word)\nraise KeyError(word)")
+    assert desk.run("train.py").stdout.startswith("Tr0ub4dor3\n")
+    assert desk.recorded["error"] == "KeyError: '***'"
+    output = desk.call(FITSCOPE, "export", "output", desk.recorded["id"]).stdout
+    assert output.startswith("***\n")
+    assert "Tr0ub4dor3" not in f"{desk.recorded} {output} {receiver.messages}"

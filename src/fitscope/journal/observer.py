@@ -4,12 +4,14 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from fitscope.hardware.sampler import Sample, Sampler
 from fitscope.journal.console import Console
 from fitscope.journal.disk_reserve import Reserve
 from fitscope.journal.outcome import in_light_of
+from fitscope.journal.reader import read_unmasked_configs
 from fitscope.journal.sampling import sample_fields
 from fitscope.masking.secrets import Secrets
 from fitscope.probe.reporting.journal import JournalWriter
@@ -30,6 +32,7 @@ class Observer:
         self._reserve.renew()
         self._unavailable: dict[str, str] = {}
         self._has_lost_gpu = False
+        self._read_bytes = 0
 
     def write(self, event_type: str, /, **fields: Any) -> None:
         """A full disk costs measurements, never the training."""
@@ -51,6 +54,7 @@ class Observer:
             self._write_sample(self.sampler.read())
 
     def flush_console(self, *, final: bool = False) -> None:
+        self._learn_configs()
         for fields in self.console.take_events(time.monotonic(), final=final):
             self.write("output", **fields)
 
@@ -61,6 +65,14 @@ class Observer:
         self.write("end", **self.secrets.hide_data(in_light_of(dict(ending), self.console.latest)))
         with suppress(OSError):
             self._reserve.release()
+
+    def _learn_configs(self) -> None:
+        """A config is in the journal before the script has read it, and so before it prints it."""
+        with suppress(OSError):
+            path = Path(self._journal.path)
+            texts, self._read_bytes = read_unmasked_configs(path, self._read_bytes)
+            for text in texts:
+                self.secrets.learn_text(text)
 
     def _write_sample(self, sample: Sample) -> None:
         fields, self.gpu_uuid = sample_fields(sample), sample.gpu_uuid

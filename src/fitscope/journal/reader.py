@@ -54,6 +54,19 @@ def find_last(path: Path, kind: type[Kind]) -> Kind | None:
     return found[-1] if found else None
 
 
+def read_unmasked_configs(path: Path, after: int) -> tuple[list[str], int]:
+    """The texts of the config files that follow an offset, and the offset to go on from."""
+    texts = []
+    with path.open("rb") as file:
+        file.seek(after)
+        for line in _whole_lines(file):
+            after = file.tell()
+            if line.startswith(b'{"type":"config",'):
+                with suppress(ValueError, RecursionError):
+                    texts.append(str(json.loads(line).get("text")))
+    return texts, after
+
+
 def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
     overlong = False
     while piece := file.readline(MAX_EVENT_BYTES):

@@ -24,6 +24,7 @@ class JournalWriter:
     """Safe to use from several threads and processes: each event is one appending write."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.path.abspath(path)
         flags = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
         self._file = GuardedDescriptor(os.open(path, flags | os.O_CREAT, 0o600), path, flags)
 

@@ -38,7 +38,7 @@ def from_validation(errors: Iterable[Mapping[str, Any]]) -> InvalidError:
             text = "There is no such field"
         elif error["type"] == "too_long":  # pydantic calls the characters of some texts items.
             unit = "characters" if isinstance(error["input"], str) else "items"
-            text = f"It may have up to {error['ctx']['max_length']:,} {unit}"
+            text = f"It may have at most {error['ctx']['max_length']:,} {unit}"
         elif isinstance(error.get("input"), bytes):
             text = "Send JSON, with the header Content-Type: application/json"
         messages.setdefault(place[0][:80] if place else "body", f"{text}.")

@@ -120,7 +120,7 @@ def test_under_the_command_figures_are_in_its_summary(desk):
     desk.write(LOGS_LATE)
     result = desk.run("train.py", typed="\n")
     assert (desk.recorded["logged"], len(desk.waiting)) == (LOGGED, 1)
-    assert "inside 1.00, replaced 49.0, late 0.250\n" in result.stderr
+    assert "inside 1, replaced 49, late 0.25\n" in result.stderr
 
 
 def test_threads_that_train_side_by_side_keep_their_own_figures(desk):

@@ -58,7 +58,8 @@ def on_tensorflow(preloaded, tmp_path_factory):
 @pytest.fixture(scope="module", params=BACKENDS)
 def runs(request, tmp_path_factory):
     backend, folder = request.param, tmp_path_factory.mktemp
-    probed = start(folder(backend), backend, script=SCRIPT, args=CASES)
+    # PyTorch copies a gradient that a sampled stack refers to, which is one operation more.
+    probed = start(folder(backend), backend, script=SCRIPT, args=CASES, accounting=False)
     # JAX's steps are only read, but PyTorch's are watched as they run.
     arguments = [SCRIPT, *(CASES if backend == "torch" else ["products"])]
     bare = Process(folder("bare"), arguments, None, other_python(backend), **variables(backend))

@@ -45,7 +45,9 @@ def runs(tmp_path_factory):
 @pytest.mark.parametrize("case", CASES)
 def test_results_are_bit_identical_and_the_work_is_counted(runs, way, case):
     runs.assert_parity(case, way)
-    assert runs.outcomes[way].notices == []
+    notices = {notice.partition(",")[0] for notice in runs.outcomes[way].notices}
+    # That environment has none of fitscope's dependencies.
+    assert notices == ({"The load was not sampled"} if way == "callback" else set())
 
 
 def test_a_pytorch_loop_is_recorded_without_keras(tmp_path):

@@ -167,7 +167,7 @@ def _take_dashboard(server: Server) -> None:
 def _redo(name: str, has_output: bool) -> None:
     """No server runs while the command is timed. The recording reaches it afterwards."""
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary).resolve()
+        (folder := Path(temporary, "classifier").resolve()).mkdir()  # It names the project.
         shutil.copy(_GUIDE / "train.py", folder)
         shutil.copy(_LOG, folder / "train.log")
         if name == "prove":
